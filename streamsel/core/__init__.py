@@ -1,0 +1,1 @@
+"""The streaming selector: label graph, column coding, the loop and its rules."""

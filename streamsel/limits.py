@@ -1,0 +1,11 @@
+"""The largest inputs that are accepted."""
+
+MAX_ROWS = 50_000_000
+MAX_LABELS = 10_000
+MAX_K = 5_000
+
+
+def check_limit(what: str, count: int, limit: int) -> None:
+    """Refuse a count above its limit."""
+    if count > limit:
+        raise ValueError(f"too many {what}: {count:,}, and the limit is {limit:,}")
