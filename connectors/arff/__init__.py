@@ -1,0 +1,1 @@
+"""Weka's ARFF format, with the label conventions of Mulan and MEKA."""

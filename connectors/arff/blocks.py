@@ -1,0 +1,56 @@
+"""The data section, one chunk of rows at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsel.connectors.arff import scan, words
+from streamsel.connectors.arff.errors import show
+from streamsel.connectors.arff.source import Chunk
+from streamsel.connectors.arff.values import Converter
+from streamsel.streams import Array
+
+_FAULTS = {
+    scan.TOO_FEW: "the row has {found:,} of {width:,} values; a missing value is ?, and quotes must close",
+    scan.TOO_MANY: "the row has more than {width:,} values, from {word} on; "
+    "quote values that hold spaces or commas, and write decimals with a point",
+    scan.BAD_INDEX: "{word} is not an attribute index from 0 to {last}",
+    scan.UNORDERED: "index {word} is repeated or out of order; the indices of a sparse row must rise",
+    scan.NO_VALUE: "the last index of the sparse row has no value",
+    scan.UNCLOSED: "the sparse row is not closed by }}",
+    scan.BAD_ENDING: "unexpected {word} after the row; only a weight such as {{2}} may follow",
+}
+
+
+class Block(NamedTuple):
+    """Rows in compressed form. If all are dense, `values` holds every cell and `columns` is None."""
+
+    bounds: Array
+    columns: Array | None
+    values: Array
+    weights: Array | None
+
+    @property
+    def rows(self) -> int:
+        """How many rows there are."""
+        return len(self.bounds) - 1
+
+
+def read_block(chunk: Chunk, width: int, converter: Converter) -> Block:
+    """Parse a chunk's rows, or raise for its first fault."""
+    cells = np.empty((min(len(chunk.text), chunk.lines * (width + 1)), 3), np.int32)
+    bounds = np.zeros(chunk.lines + 1, np.int32)
+    rows, sparse, at, count, fault = scan.scan_rows(np.frombuffer(chunk.text, np.uint8), width, cells, bounds)
+    values = converter.convert(chunk, cells[:count])  # First, since a bad value comes before the fault.
+    if fault != scan.FINE:
+        tokens = words.split(chunk.text[at : at + 400].decode(errors="ignore").partition("\n")[0])
+        word, found = show(tokens[0] if tokens else ""), count - bounds[rows]
+        raise chunk.error(at, _FAULTS[fault].format(word=word, found=found, width=width, last=width - 1))
+    columns, bounds, weights = cells[:count, 0], bounds[: rows + 1], None
+    weight_cells = np.flatnonzero(columns == width)
+    if len(weight_cells):
+        weights = np.ones(rows)
+        weights[np.searchsorted(bounds, weight_cells, "right") - 1] = values[weight_cells]
+        bounds -= np.searchsorted(weight_cells, bounds).astype(np.int32)
+        columns, values = np.delete(columns, weight_cells), np.delete(values, weight_cells)
+    return Block(bounds.copy(), columns.copy() if sparse else None, values, weights)

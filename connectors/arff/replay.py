@@ -1,0 +1,87 @@
+"""Matrices as a column stream or a row stream."""
+
+import copy
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streamsel.connectors.arff.header import Type
+from streamsel.streams import Array, Categorical, Column, Labels
+
+Row: TypeAlias = tuple[dict[str, Any], Any]
+
+
+def is_categorical(declared: Type) -> bool:
+    """Two values need no such mark: any order of them is as good as the other."""
+    return len(declared.levels) > 2
+
+
+def columns(labels: Labels, X: Any, names: list[str], types: list[Type]) -> Iterator[Labels | Column]:
+    """Yield the labels, then each feature as a view of `X`."""
+    yield labels
+    vectors = X.T if isinstance(X, np.ndarray) else _sparse_columns(X)
+    for name, declared, vector in zip(names, types, vectors, strict=True):
+        yield Column(name, Categorical(vector, declared.levels) if is_categorical(declared) else vector)
+
+
+def _sparse_columns(X: Any) -> Iterator[Any]:
+    from scipy import sparse
+
+    # scipy's constructor checks its arguments at many times the cost of copying a blank.
+    blank: Any = sparse.csr_array((X.shape[0],))
+    for start, end in pairwise(X.indptr.tolist()):
+        vector = copy.copy(blank)
+        vector.data, vector.indices = X.data[start:end], X.indices[start:end]
+        vector.indptr = np.array((0, end - start), X.indices.dtype)
+        yield vector
+
+
+def row_order(count: int, shuffle: bool, seed: int | None) -> Array:
+    """Return the row numbers in the order of replay."""
+    return np.random.default_rng(seed).permutation(count) if shuffle else np.arange(count)
+
+
+def rows(labels: Labels, X: Any, names: list[str], types: list[Type], order: Array) -> Iterator[Row]:
+    """Yield `(x, y)` for each row in `order`."""
+    levels = {name: kind.levels for name, kind in zip(names, types, strict=True) if is_categorical(kind)}
+    numbers = _dense_rows(X, names, order) if isinstance(X, np.ndarray) else _sparse_rows(X, names, order)
+    for x, y in zip(numbers, _targets(labels, order), strict=True):
+        for name, words in levels.items():
+            code = x.get(name, 0)  # A sparse row omits the first value, which is a category like any other.
+            x[name] = None if code is None else words[int(code)]
+        yield x, y
+
+
+def _objects(values: Array, kind: type = float) -> list[Any]:
+    """Python values, with None for missing."""
+    objects: list[Any] = values.astype(kind, copy=False).tolist()
+    for position in np.isnan(values).nonzero()[0].tolist():
+        objects[position] = None
+    return objects
+
+
+def _dense_rows(X: Array, names: list[str], order: Array) -> Iterator[dict[str, Any]]:
+    blank = dict.fromkeys(names)  # Filling a copy never grows the table.
+    for row in order:
+        x = blank.copy()
+        x.update(zip(names, _objects(X[row]), strict=True))
+        yield x
+
+
+def _sparse_rows(X: Any, names: list[str], order: Array) -> Iterator[dict[str, Any]]:
+    by_row, keys = X.tocsr(), np.array(names, object)
+    for row in order:
+        cells = slice(by_row.indptr[row], by_row.indptr[row + 1])
+        yield dict(zip(keys[by_row.indices[cells]].tolist(), _objects(by_row.data[cells]), strict=True))
+
+
+def _targets(labels: Labels, order: Array) -> Iterator[Any]:
+    values = labels.values
+    if isinstance(values, Categorical):
+        levels = values.levels or ()
+        return (None if code is None else levels[int(code)] for code in _objects(values.codes[order]))
+    if values.ndim == 1:
+        return iter(_objects(values[order]))
+    return (dict(zip(labels.names or (), _objects(values[row], bool), strict=True)) for row in order)
