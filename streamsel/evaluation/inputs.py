@@ -12,7 +12,7 @@ def as_features(X: Any) -> Any:
     """Return `X` as a float array, or in CSC form if it is sparse."""
     if np.ndim(X) != 2:
         raise ValueError("the features must be a matrix of rows by features")
-    if not sparse.issparse(X):
+    if not _is_sparse(X):
         return np.asarray(X, dtype=np.float64)
     matrix = sparse.csc_array(X, dtype=np.float64)
     if not matrix.has_canonical_format:
@@ -33,4 +33,8 @@ def as_labels(Y: Any, rows: int) -> Array:
 
 def as_dense(matrix: Any) -> Array:
     """Return the values of a dense or sparse matrix as an array."""
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
+    return np.asarray(matrix.toarray() if _is_sparse(matrix) else matrix)
+
+
+def _is_sparse(matrix: Any) -> bool:
+    return sparse.issparse(matrix)

@@ -1,0 +1,108 @@
+"""The options that several commands share."""
+
+import argparse
+import math
+import os
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from streamsel.cli.exits import UsageError
+from streamsel.limits import MAX_K
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, and lets a list of values stand before FILE."""
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        parsed, rest = super().parse_known_args(args, namespace)
+        if self.get_default("needs_file") and "file" not in parsed:
+            self.error("name an ARFF file, or - for standard input")
+        return parsed, rest
+
+
+class Several(argparse.Action):
+    """One or more values, each checked by `const`. A file name at their end is FILE."""
+
+    def __call__(self, parser: argparse.ArgumentParser, args: Any, values: Any, option: Any = None) -> None:
+        last = values[-1]
+        is_file = last == "-" or ".arff" in last.lower() or (os.path.exists(last) and not last.isdigit())
+        if len(values) > 1 and is_file and "file" not in args:
+            args.file = values.pop()
+        try:
+            setattr(args, self.dest, [self.const(value) for value in values])
+        except argparse.ArgumentTypeError as error:
+            raise argparse.ArgumentError(self, str(error)) from None
+
+
+def number(kind: type, accept: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
+    """Return an option type that takes only the numbers that `accept` does."""
+
+    def parse(text: str) -> Any:
+        try:
+            if accept(value := kind(text)):
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
+
+    return parse
+
+
+feature_count = number(int, lambda k: 1 <= k <= MAX_K, f"a whole number from 1 to {MAX_K:,}")
+
+
+def add_input(parser: argparse.ArgumentParser) -> None:
+    """Add the ARFF file and how to read it."""
+    parser.usage = "%(prog)s FILE [options]"
+    parser.set_defaults(needs_file=True)
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        nargs="?",
+        default=argparse.SUPPRESS,
+        help="an ARFF file, plain, gz, bz2 or xz, or - for standard input",
+    )
+    parser.add_argument(
+        "--labels",
+        action=Several,
+        nargs="+",
+        const=str,
+        metavar="LABEL",
+        help="names, a Mulan XML file, or a count of first attributes, negative for last "
+        "(default: the XML beside FILE, else MEKA's -C, else the last attribute)",
+    )
+    parser.add_argument("--encoding", metavar="NAME", help="the text encoding of FILE (default: UTF-8)")
+
+
+def add_tuning(parser: argparse.ArgumentParser) -> None:
+    """Add the settings of the streaming method."""
+    group = parser.add_argument_group("omsfs options")
+    group.add_argument(
+        "--rule",
+        choices=["joint", "pairwise"],
+        help="judge a feature against all members together, or one at a time (default: joint)",
+    )
+    group.add_argument(
+        "--alpha",
+        type=number(float, lambda alpha: 0 < alpha < 1, "a number between 0 and 1"),
+        help="about the chance that pure noise gets a feature in; lower keeps fewer",
+    )
+    group.add_argument(
+        "--delta",
+        type=number(float, lambda delta: 0 <= delta < math.inf, "a number from 0 up"),
+        help="the relevance that a feature must exceed",
+    )
+
+
+def add_seed(parser: argparse.ArgumentParser, of: str) -> None:
+    """Add the seed of whatever the command draws at random."""
+    seed = number(int, lambda seed: seed >= 0, "a whole number from 0 up")
+    parser.add_argument("--seed", type=seed, default=0, metavar="N", help=f"the seed of {of} (default: 0)")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    """Add the switch from a table to JSON."""
+    parser.add_argument("--json", action="store_true", help="print one JSON document instead of a table")
