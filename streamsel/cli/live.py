@@ -26,10 +26,11 @@ def watching(selector: StreamSelector, total: int) -> Iterator[Callable[[list[De
     events: deque[Decision] = deque(maxlen=EVENTS)
 
     def show(decisions: list[Decision]) -> None:
+        due = time.monotonic() + SECONDS * len(decisions) / total
         arrivals.extend(decisions)
         events.extend(decision for decision in decisions if decision.outcome != Outcome.IRRELEVANT)
         live.update(_frame(selector, total, arrivals, events), refresh=True)
-        time.sleep(SECONDS * len(decisions) / total)
+        time.sleep(max(0, due - time.monotonic()))
 
     with Live(console=Console(), auto_refresh=False, transient=True) as live:
         yield show
