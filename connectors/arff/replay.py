@@ -2,8 +2,8 @@
 
 import copy
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any, TypeAlias
+from itertools import islice, pairwise
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from streamsel.connectors.arff.header import Type
 from streamsel.streams import Array, Categorical, Column, Labels
 
 Row: TypeAlias = tuple[dict[str, Any], Any]
+
+BATCH_CELLS = 1 << 14
 
 
 def is_categorical(declared: Type) -> bool:
@@ -56,25 +58,47 @@ def rows(labels: Labels, X: Any, names: list[str], types: list[Type], order: Arr
 
 def _objects(values: Array, kind: type = float) -> list[Any]:
     """Python values, with None for missing."""
-    objects: list[Any] = values.astype(kind, copy=False).tolist()
-    for position in np.isnan(values).nonzero()[0].tolist():
-        objects[position] = None
-    return objects
+    objects: Any = values.astype(kind, copy=False)
+    if (missing := np.isnan(values)).any():
+        objects = objects.astype(object)
+        objects[missing] = None
+    return cast(list[Any], objects.tolist())
+
+
+def _batches(order: Array, row_cells: int) -> Iterator[Array]:
+    """A call to numpy for each row would cost more than the row's dict."""
+    step = max(BATCH_CELLS // max(row_cells, 1), 1)
+    return (order[start : start + step] for start in range(0, len(order), step))
 
 
 def _dense_rows(X: Array, names: list[str], order: Array) -> Iterator[dict[str, Any]]:
     blank = dict.fromkeys(names)  # Filling a copy never grows the table.
-    for row in order:
-        x = blank.copy()
-        x.update(zip(names, _objects(X[row]), strict=True))
-        yield x
+    for batch in _batches(order, len(names)):
+        for values in _objects(X[batch]):
+            x = blank.copy()
+            x.update(zip(names, values, strict=True))
+            yield x
 
 
 def _sparse_rows(X: Any, names: list[str], order: Array) -> Iterator[dict[str, Any]]:
     by_row, keys = X.tocsr(), np.array(names, object)
-    for row in order:
-        cells = slice(by_row.indptr[row], by_row.indptr[row + 1])
-        yield dict(zip(keys[by_row.indices[cells]].tolist(), _objects(by_row.data[cells]), strict=True))
+    for batch in _batches(order, X.nnz // len(order)):
+        part = by_row[batch]
+        cells = zip(keys[part.indices].tolist(), _objects(part.data), strict=True)
+        for count in np.diff(part.indptr).tolist():
+            yield dict(islice(cells, count))
+
+
+def _label_rows(Y: Array, names: list[Any], order: Array) -> Iterator[dict[str, Any]]:
+    blank = dict.fromkeys(names, False)  # Most labels of a row are false.
+    for batch in _batches(order, len(names)):
+        part, dicts = Y[batch], [blank.copy() for _ in range(len(batch))]
+        at, label = part.nonzero()
+        for row, column, value in zip(
+            at.tolist(), label.tolist(), _objects(part[at, label], bool), strict=True
+        ):
+            dicts[row][names[column]] = value
+        yield from dicts
 
 
 def _targets(labels: Labels, order: Array) -> Iterator[Any]:
@@ -84,4 +108,4 @@ def _targets(labels: Labels, order: Array) -> Iterator[Any]:
         return (None if code is None else levels[int(code)] for code in _objects(values.codes[order]))
     if values.ndim == 1:
         return iter(_objects(values[order]))
-    return (dict(zip(labels.names or (), _objects(values[row], bool), strict=True)) for row in order)
+    return _label_rows(values, list(labels.names or ()), order)

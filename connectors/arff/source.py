@@ -84,7 +84,7 @@ def open_chunks(path: FilePath, encoding: str | None, progress: Progress | None)
         try:
             # Undecodable bytes pass as surrogates, so that the line that holds them can be named.
             text = io.TextIOWrapper(stream, encoding or "utf-8", errors="surrogateescape")
-        except LookupError:
+        except (LookupError, ValueError):
             raise ArffError(file, None, f"unknown text encoding {show(str(encoding))}") from None
         yield _chunks(text, file, tap.report)
 

@@ -43,7 +43,8 @@ class Converter:
     def __init__(self, header: Header) -> None:
         self._header = header
         self._codes: dict[Type, dict[str, int]] = {}
-        pool, keys, spans = bytearray(), [], []
+        keys: list[tuple[int, int, int]] = []
+        pool, spans = bytearray(), []
         numbering = {declared: number for number, declared in enumerate(dict.fromkeys(header.types))}
         for declared in numbering:
             if declared.kind != "nominal":

@@ -5,8 +5,8 @@ import re
 GAP = r"[\x00-\x20,]"  # To Weka a comma is white space.
 _PLAIN = r"""[^\x00-\x20,%{}'"\\]"""
 # A bare word may hold \', as in Mulan's own files.
-# A quote that is never closed ends with the line, as in Weka. No branch can fail late, so none backtracks.
-WORD = rf"""(?:'(?:[^'\\]+|\\.?)*'?|"(?:[^"\\]+|\\.?)*"?|(?:{_PLAIN}+|\\['"]?)+)"""
+# A quote that is never closed ends with the line, as in Weka. Nothing backtracks.
+WORD = rf"""(?:'(?:[^'\\]+|\\.?)*+'?|"(?:[^"\\]+|\\.?)*+"?|(?:{_PLAIN}+|\\['"]?)++)"""
 
 _TOKEN = re.compile(rf"{WORD}|[{{}}]|%.*")
 _BARE = re.compile(rf"{_PLAIN}+")
