@@ -1,0 +1,295 @@
+"""Sort the values of each column into a few bins.
+
+Only the order of values counts, so scale, offset, sign and infinities change nothing. A value that fills most of a
+column is its *base* and is not listed, whatever the storage was. That makes sparse and dense input one case.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsel._jit import bare_kernel
+from streamsel.core.blocks import Block
+from streamsel.streams import Array
+
+MISSING = 0
+RARE = 1
+MOST_BINS = 128
+MOST_CUTS = 15
+SAMPLE = 256
+SMALLEST_LEVEL = 3
+ORDERED, UNORDERED, IDENTIFIER = range(3)
+GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Binned(NamedTuple):
+    """Column j lists `rows` and their `bins` from `starts[j]`; every other row is in bin `bases[j]`."""
+
+    starts: Array
+    rows: Array
+    bins: Array
+    bases: Array
+    widths: Array
+    kinds: Array
+
+    @staticmethod
+    def empty(columns: int, values: int) -> "Binned":
+        # One spare entry, because gathering writes before it knows whether to keep.
+        entries = np.empty(values + 1, np.uint32), np.empty(values + 1, np.uint8)
+        return Binned(np.zeros(columns + 1, np.int64), *entries, *np.empty((3, columns), np.int64))
+
+
+class BinScratch(NamedTuple):
+    """Room for one column at a time."""
+
+    values: Array
+    sample: Array
+    ordered: Array
+    cuts: Array
+    tally: Array
+
+    @staticmethod
+    def empty(rows: int) -> "BinScratch":
+        floats = (np.empty(size) for size in (rows + 1, SAMPLE, SAMPLE, MOST_CUTS))
+        return BinScratch(*floats, np.empty(5 * rows + 2, np.int32))  # type: ignore[call-arg]
+
+
+@bare_kernel
+def bin_columns(block: Block, scratch: BinScratch, out: Binned) -> None:
+    """Bin every column of a block."""
+    total = len(scratch.values) - 1
+    for column in range(len(block.categorical)):
+        first, last, start = block.starts[column], block.starts[column + 1], out.starts[column]
+        rows = out.rows[start:]
+        count, base = gather(block.rows[first:last], block.values[first:last], rows, scratch.values)
+        values, bins = scratch.values[:count], out.bins[start : start + count]
+        if block.categorical[column]:
+            width, base_bin, distinct = bin_categories(values, base, scratch.tally, bins)
+            kind = IDENTIFIER if distinct == total and total > 2 else UNORDERED
+        else:
+            width, base_bin = bin_numbers(values, base, count < total, scratch, bins)
+            kind = IDENTIFIER if count == total and counts_rows(values, scratch.tally) else ORDERED
+        out.starts[column + 1] = start + count
+        out.bases[column], out.widths[column], out.kinds[column] = base_bin, width, kind
+
+
+@bare_kernel
+def same(a: float, b: float) -> bool:
+    return (a == b) | ((a != a) & (b != b))
+
+
+@bare_kernel
+def gather(rows: Array, values: Array, out_rows: Array, out: Array) -> tuple[int, float]:
+    """List the entries that differ from the base, or all if there is none. Return their count and the base."""
+    total, count = len(out) - 1, np.uint64(0)
+    if 2 * len(values) < total:
+        for i in range(len(values)):
+            out_rows[count], out[count] = rows[i], values[i]
+            count += np.uint64(values[i] != 0)
+        return int(np.int64(count)), 0.0
+    if len(values) == total:
+        for row in range(total):
+            out[row] = values[row]
+    else:
+        for row in range(total):
+            out[row] = 0.0
+        for i in range(len(values)):
+            out[rows[i]] = values[i]
+    found, base = majority(out[:total])
+    if not found:
+        for row in range(total):
+            out_rows[row] = row
+        return total, np.nan
+    for row in range(total):
+        value = out[row]
+        out_rows[count], out[count] = row, value
+        count += np.uint64(not same(value, base))
+    return int(np.int64(count)), base
+
+
+@bare_kernel
+def majority(values: Array) -> tuple[bool, float]:
+    """Find the value that more than half of the entries have (Boyer and Moore's vote)."""
+    repeats = int(same(values[0], values[-1]))
+    for i in range(len(values) - 1):
+        repeats += same(values[i], values[i + 1])
+    if repeats == 0:
+        return False, 0.0
+    leader, lead, votes = 0.0, 0, 0
+    for i in range(len(values)):
+        leader = values[i] if lead == 0 else leader
+        lead += 2 * same(values[i], leader) - 1
+    for i in range(len(values)):
+        votes += same(values[i], leader)
+    return 2 * votes > len(values), leader
+
+
+@bare_kernel
+def bin_count(entries: int, has_base: bool) -> int:
+    """Return an odd count that grows as the cube root. With no middle cut, a mirrored column has mirrored bins."""
+    bins, weight = (1, 4) if has_base else (3, 1)
+    while bins < MOST_CUTS - 2 * has_base and weight * (bins + 2) ** 3 <= entries:
+        bins += 2
+    return bins
+
+
+@bare_kernel
+def draw_sample(values: Array, size: int, sample: Array, ordered: Array) -> int:
+    """Sort an evenly spread sample of the values that are present into `ordered`, and return its size."""
+    count = 0
+    for i in range(min(size, len(values))):
+        spot = i * GOLDEN
+        sample[count] = values[i if size >= len(values) else int((spot - int(spot)) * len(values))]
+        ordered[count] = np.nan
+        count += sample[count] == sample[count]
+    # Counting the smaller values has no branch to mispredict, and beats a sort at this size.
+    for i in range(count):
+        value, smaller = sample[i], 0
+        for j in range(count):
+            smaller += sample[j] < value
+        ordered[smaller] = value
+    for i in range(1, count):
+        ordered[i] = ordered[i] if ordered[i] == ordered[i] else ordered[i - 1]
+    return count
+
+
+@bare_kernel
+def add_cut(cuts: Array, count: int, value: float, above: bool) -> int:
+    """Put a cut just below or above `value` among the sorted cuts, and return their new count."""
+    cut = np.nextafter(value, np.inf) if above else value
+    for i in range(count):
+        if cuts[i] == cut:
+            return count
+        if cuts[i] > cut:
+            cuts[i], cut = cut, cuts[i]
+    cuts[count] = cut
+    return count + 1
+
+
+@bare_kernel
+def quantile_cuts(ordered: Array, bins: int, cuts: Array) -> int:
+    """Cut at quantiles that lie closer in the tails. A cut among ties moves to the nearer end of their run."""
+    size, count = len(ordered), 0
+    for step in range(1, bins // 2 + 1):
+        depth = min(int(size * (1 - math.cos(math.pi * step / bins)) / 2 + 0.5), (size - 1) // 2)
+        for upper in (False, True):
+            at = size - 1 - depth if upper else depth
+            below = above = 0
+            for i in range(size):
+                below += ordered[i] < ordered[at]
+                above += ordered[i] > ordered[at]
+            outer, inner = (above, below) if upper else (below, above)
+            outward = depth - outer <= size - inner - depth
+            count = add_cut(cuts, count, ordered[at], outward == upper)
+    return count
+
+
+@bare_kernel
+def bin_of(value: float, cuts: Array) -> int:
+    """Search the 15 cuts, of which the unused are NaN. A missing value is in bin 0."""
+    at = np.uint64(value >= cuts[7]) * np.uint64(8)
+    at += np.uint64(value >= cuts[at + np.uint64(3)]) * np.uint64(4)
+    at += np.uint64(value >= cuts[at + np.uint64(1)]) * np.uint64(2)
+    at += np.uint64(value >= cuts[at])
+    return int(np.int64(at)) + (value == value)
+
+
+@bare_kernel
+def bin_numbers(values: Array, base: float, has_base: bool, scratch: BinScratch, bins: Array) -> tuple[int, int]:
+    """Fill `bins` in rising order of value. Return the number of bins and the base's bin."""
+    cuts, count = scratch.cuts, 0
+    for i in range(MOST_CUTS):
+        cuts[i] = np.nan
+    wanted = bin_count(len(values), has_base)
+    if wanted > 1:
+        size = draw_sample(values, wanted * (8 if has_base else 16), scratch.sample, scratch.ordered)
+        count = quantile_cuts(scratch.ordered[:size], wanted, cuts) if size else 0
+    if base == base:
+        for above in (False, True):
+            count = add_cut(cuts, count, base, above)
+    for i in range(len(values)):
+        bins[i] = bin_of(values[i], cuts)
+    return count + 2, bin_of(base, cuts)
+
+
+@bare_kernel
+def find_level(values: Array, i: int, firsts: Array) -> int:
+    """Return the place of entry i's value in a hash table that holds each value's first entry."""
+    bits = np.float64(values[i] + 0.0).view(np.uint64)  # Adding 0 makes -0 and 0 one value.
+    mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    place = np.int64(mixed >> np.uint64(33)) % len(firsts)
+    while firsts[place] >= 0 and values[firsts[place]] != values[i]:
+        place = (place + 1) % len(firsts)
+    if firsts[place] < 0:
+        firsts[place] = i
+    return int(place)
+
+
+@bare_kernel
+def commonest(counts: Array, room: int) -> tuple[int, int]:
+    """Return the count above which a level has a bin, and how many levels of just that count have one too."""
+    low, high = SMALLEST_LEVEL, len(counts) + SMALLEST_LEVEL
+    middle = low
+    while True:
+        above = 0
+        for place in range(len(counts)):
+            above += counts[place] > middle
+        low, high = (middle + 1, high) if above > room else (low, middle)
+        if low == high == middle:
+            return middle, room - above
+        middle = (low + high) // 2
+
+
+@bare_kernel
+def bin_categories(values: Array, base: float, tally: Array, bins: Array) -> tuple[int, int, int]:
+    """Give the commonest levels a bin each, in order of appearance, and pool the rest.
+
+    Return the number of bins, the base's bin and the number of levels.
+    """
+    size = 2 * len(values) + 1
+    firsts, counts, places = tally[:size], tally[size : 2 * size], tally[2 * size :]
+    for place in range(size):
+        firsts[place], counts[place] = -1, 0
+    levels = 0
+    for i in range(len(values)):
+        places[i] = find_level(values, i, firsts) if values[i] == values[i] else -1
+        if places[i] >= 0:
+            levels += counts[places[i]] == 0
+            counts[places[i]] += 1
+    width = RARE + 2
+    cutoff, tied = commonest(counts, MOST_BINS - width)
+    for i in range(len(values)):
+        place = places[i]
+        if place < 0:
+            bins[i] = MISSING
+        elif firsts[place] < i:
+            bins[i] = bins[firsts[place]]
+        elif counts[place] > cutoff or (counts[place] == cutoff and tied > 0):
+            tied -= counts[place] == cutoff
+            bins[i] = width
+            width += 1
+        else:
+            bins[i] = RARE
+    return width, RARE + 1 if base == base else MISSING, levels
+
+
+@bare_kernel
+def counts_rows(values: Array, seen: Array) -> bool:
+    """Tell a row number: distinct whole numbers that rise or fall by one step, or fill half of their range."""
+    low = high = values[0]
+    even = True
+    for i in range(len(values)):
+        if values[i] - np.floor(values[i]) != 0:
+            return False
+        low, high = min(low, values[i]), max(high, values[i])
+        even &= i < 2 or values[i] - values[i - 1] == values[1] - values[0]
+    if even or high - low >= 2 * len(values):
+        return even and len(values) > 2
+    for i in range(2 * len(values)):
+        seen[i] = 0
+    for i in range(len(values)):
+        if seen[int(values[i] - low)]:
+            return False
+        seen[int(values[i] - low)] = 1
+    return True

@@ -1,0 +1,153 @@
+"""Give each bin of a column a small whole number, so that the column enters least squares as one bounded code.
+
+Ordered bins start as equal steps, which suits any rising or falling effect. The steps then bend toward the shape
+that best explains the labels, as far as that shape stands out from noise. Categories take that shape whole.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsel._jit import bare_kernel
+from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Binned
+from streamsel.core.counting import Counts, Target
+from streamsel.streams import Array
+import os
+CAUTION = float(os.environ.get("CAUTION",2))
+
+LARGEST_CODE = 127
+
+
+class Code(NamedTuple):
+    """A column's `table` from bin to code, and the product of the standardised code with each label (`cross`)."""
+
+    table: Array
+    cross: Array
+    steps: Array
+    shape: Array
+
+    @staticmethod
+    def empty(labels: int) -> "Code":
+        return Code(np.zeros(MOST_BINS, np.int8), np.empty(labels), np.empty(MOST_BINS), np.empty(MOST_BINS))
+
+
+@bare_kernel
+def fit_code(binned: Binned, column: int, target: Target, counts: Counts, code: Code) -> tuple[float, float, float]:
+    """Fill `code`. Return the code's sum, the inverse of its centred length, and the degrees of freedom it used."""
+    width = binned.widths[column]
+    sizes, steps, shape = counts.sizes[:width], code.steps[:width], code.shape[:width]
+    filled = 0
+    for b in range(width):
+        filled += sizes[b] > 0
+        shape[b] = sizes[b] > 0
+    bend = 1.0
+    if filled > 2:
+        noise = best_shape(sizes, filled, target, counts.hits, shape, code.cross)
+        if binned.kinds[column] == ORDERED and filled - (sizes[MISSING] > 0) > 1:
+            bend = bend_steps(sizes, shape, CAUTION * (filled - 2) * noise, steps)
+    else:
+        for b in range(width):
+            shape[b] *= b
+    # The base has code 0, so that only listed rows add to a product.
+    origin, reach = shape[binned.bases[column]], 1e-300
+    for b in range(width):
+        reach = max(reach, abs(shape[b] - origin) * (sizes[b] > 0))
+    total = 0.0
+    for b in range(width):
+        shape[b] = np.rint((shape[b] - origin) / reach * LARGEST_CODE) if sizes[b] else 0.0
+        code.table[b] = shape[b]
+        total += sizes[b] * shape[b]
+    scale = standardise(sizes, shape)
+    label_products(sizes, shape, counts.hits, code.cross)
+    return total, scale, 1 + bend * (filled - 2)
+
+
+@bare_kernel
+def standardise(sizes: Array, scores: Array) -> float:
+    """Centre bin scores over the rows and give them length 1. Return the factor, 0 if they do not vary."""
+    rows, total, squares = 0, 0.0, 0.0
+    for b in range(len(sizes)):
+        rows += sizes[b]
+        total += sizes[b] * scores[b]
+    for b in range(len(sizes)):
+        scores[b] -= total / rows
+        squares += sizes[b] * scores[b] ** 2
+    scale = 1 / math.sqrt(squares) if squares > 0 else 0.0
+    for b in range(len(sizes)):
+        scores[b] *= scale
+    return scale
+
+
+@bare_kernel
+def label_products(sizes: Array, scores: Array, hits: Array, out: Array) -> None:
+    for label in range(len(out)):
+        out[label] = 0.0
+    for b in range(len(sizes)):
+        if sizes[b]:
+            for label in range(len(out)):
+                out[label] += scores[b] * hits[b, label]
+
+
+@bare_kernel
+def best_shape(sizes: Array, filled: int, target: Target, hits: Array, shape: Array, mix: Array) -> float:
+    """Fill `shape` with each bin's mean of the mix of labels that the bins tell apart best.
+
+    Return the variance of that mix in one row. Two power steps, from the label with most to gain, find it.
+    """
+    rows, leader, most = len(target.xlogx) - 1, 0, -np.inf
+    for label in range(len(mix)):
+        rate = target.positives[label] / rows
+        spread = -(filled - 1) * rate * (1 - rate)
+        for b in range(len(sizes)):
+            if sizes[b]:
+                spread += (hits[b, label] - sizes[b] * rate) ** 2 / sizes[b]
+        if target.stakes[label] > 0 and target.stakes[label] * spread > most:
+            leader, most = label, target.stakes[label] * spread
+    for b in range(len(sizes)):
+        shape[b] = hits[b, leader] / max(sizes[b], 1)
+    noise = 0.0
+    for _ in range(2):
+        standardise(sizes, shape)
+        label_products(sizes, shape, hits, mix)
+        mean = noise = 0.0
+        for label in range(len(mix)):
+            mix[label] *= target.stakes[label]
+            rate = target.positives[label] / rows
+            mean += mix[label] * rate
+            noise += mix[label] ** 2 * rate * (1 - rate)
+        for b in range(len(sizes)):
+            shape[b] = 0.0
+            if sizes[b]:
+                for label in range(len(mix)):
+                    shape[b] += mix[label] * hits[b, label]
+                shape[b] = shape[b] / sizes[b] - mean
+    return noise
+
+
+@bare_kernel
+def equal_steps(sizes: Array, steps: Array) -> None:
+    """Number the bins that have rows, with missing as average, and standardise that."""
+    step, total, present = 0.0, 0.0, 0
+    for b in range(MISSING + 1, len(sizes)):
+        step += sizes[b] > 0
+        steps[b] = step
+        total += step * sizes[b]
+        present += sizes[b]
+    steps[MISSING] = total / present
+    standardise(sizes, steps)
+
+
+@bare_kernel
+def bend_steps(sizes: Array, shape: Array, noise: float, steps: Array) -> float:
+    """Shrink `shape` toward equal steps. Return the share of its bend that stays."""
+    equal_steps(sizes, steps)
+    slope = bent = 0.0
+    for b in range(len(sizes)):
+        slope += sizes[b] * steps[b] * shape[b]
+    for b in range(len(sizes)):
+        bent += sizes[b] * (shape[b] - slope * steps[b]) ** 2
+    bend = 1 - noise / bent if bent > noise else 0.0
+    for b in range(len(sizes)):
+        shape[b] = steps[b] if bend == 0 else slope * steps[b] + bend * (shape[b] - slope * steps[b])
+    return bend

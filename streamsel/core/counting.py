@@ -1,0 +1,134 @@
+"""Count how often each label is 1 in each bin of a column, and the information in those counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsel._jit import bare_kernel
+from streamsel.core.binning import MOST_BINS, Binned
+from streamsel.core.information import split_entropy, xlogx_table
+from streamsel.core.labels import LabelMatrix
+from streamsel.streams import Array
+import os
+PW=float(os.environ.get("PW",1));PS=float(os.environ.get("PS",.5))
+
+LANES = 32
+BYTE = 255
+
+
+class Target(NamedTuple):
+    """The labels as the kernels read them.
+
+    `lanes[block, row]` holds 32 labels, a byte each, in four words, so that four additions count them all. It is
+    empty where rows carry so few of the labels that walking `starts` and `indices` is quicker.
+    `stakes` turns each label's sum of squares into its share of all that there is to explain.
+    """
+
+    starts: Array
+    indices: Array
+    lanes: Array
+    positives: Array
+    weights: Array
+    stakes: Array
+    xlogx: Array
+
+    @staticmethod
+    def of(labels: LabelMatrix, weights: Array) -> "Target":
+        rows, count = labels.shape
+        blocks = -(-count // LANES)
+        lanes = np.empty((0, rows, 4), np.uint64)
+        if blocks <= 2 + len(labels.indices) / rows:
+            words = labels.dense(blocks * LANES).view(np.uint64).reshape(rows, blocks, 4)
+            lanes = np.ascontiguousarray(words.transpose(1, 0, 2))
+        positives = labels.positives
+        squares = positives * (1 - positives / rows)
+        stakes = np.divide(weights**PW, squares**PS, out=np.zeros(count), where=squares > 0)
+        stakes /= (stakes * squares).sum() or 1
+        return Target(labels.starts, labels.indices, lanes, positives, weights, stakes, xlogx_table(rows))
+
+    def entropies(self) -> Array:
+        rows = len(self.xlogx) - 1
+        return np.asarray(self.xlogx[rows] - self.xlogx[self.positives] - self.xlogx[rows - self.positives]) / rows
+
+
+class Counts(NamedTuple):
+    """One column's rows in each bin (`sizes`), of which `hits[bin, label]` carry the label."""
+
+    sizes: Array
+    hits: Array
+    information: Array
+    words: Array
+    bytes: Array
+
+    @staticmethod
+    def empty(labels: int) -> "Counts":
+        words = np.zeros((MOST_BINS, 4), np.uint64)
+        hits = np.empty((MOST_BINS, -(-labels // LANES) * LANES), np.int32)
+        return Counts(np.empty(MOST_BINS, np.int64), hits, np.empty(labels), words, words.view(np.uint8))
+
+
+@bare_kernel
+def count_column(binned: Binned, column: int, target: Target, counts: Counts) -> int:
+    """Fill `counts`, with the column's mutual information with each label. Return how many bins have rows."""
+    span = slice(binned.starts[column], binned.starts[column + 1])
+    rows, bins = binned.rows[span], binned.bins[span]
+    width, base, labels, total = binned.widths[column], binned.bases[column], len(target.weights), len(target.xlogx) - 1
+    sizes, hits, information = counts.sizes, counts.hits, counts.information
+    for b in range(width):
+        sizes[b] = 0
+        for label in range(hits.shape[1]):
+            hits[b, label] = 0
+    for i in range(len(bins)):
+        sizes[bins[i]] += 1
+    if len(target.lanes):
+        count_lanes(rows, bins, width, target.lanes, counts)
+    else:
+        for i in range(len(rows)):
+            for at in range(target.starts[rows[i]], target.starts[rows[i] + 1]):
+                hits[bins[i], target.indices[np.uint64(at)]] += 1
+    if len(rows) < total:
+        fill_base(base, width, total - len(rows), target.positives, counts)
+    filled = 0
+    for label in range(labels):
+        information[label] = split_entropy(total, target.positives[label], target.xlogx)
+    for b in range(width):
+        if sizes[b]:
+            filled += 1
+            for label in range(labels):
+                information[label] -= split_entropy(sizes[b], hits[b, label], target.xlogx)
+    for label in range(labels):
+        information[label] = max(information[label], 0.0) / total
+    return filled
+
+
+@bare_kernel
+def count_lanes(rows: Array, bins: Array, width: int, lanes: Array, counts: Counts) -> None:
+    words, hits = counts.words, counts.hits
+    for block in range(len(lanes)):
+        # A byte holds 255, so the words are emptied that often.
+        for first in range(0, len(rows), BYTE):
+            some_rows, some_bins = rows[first : first + BYTE], bins[first : first + BYTE]
+            for i in range(len(some_rows)):
+                row, b = some_rows[i], some_bins[i]
+                for word in range(4):
+                    words[b, word] += lanes[block, row, word]
+            for b in range(width):
+                if words[b, 0] | words[b, 1] | words[b, 2] | words[b, 3]:
+                    totals = hits[b, block * LANES : (block + 1) * LANES]
+                    for lane in range(len(totals)):
+                        totals[lane] += counts.bytes[b, lane]
+                    for word in range(4):
+                        words[b, word] = 0
+
+
+@bare_kernel
+def fill_base(base: int, width: int, size: int, positives: Array, counts: Counts) -> None:
+    """The base has whatever the listed rows left."""
+    hits = counts.hits[base]
+    for label in range(len(positives)):
+        hits[label] = positives[label]
+    for b in range(width):
+        if counts.sizes[b]:
+            for label in range(len(positives)):
+                hits[label] -= counts.hits[b, label]
+    counts.sizes[base] = size

@@ -1,0 +1,48 @@
+"""The label correlation graph and the weight that PageRank gives each label (steps S1 and S2)."""
+
+import numpy as np
+
+from streamsel._jit import bare_kernel
+from streamsel.core.information import binary_information, xlogx_table
+from streamsel.core.labels import LabelMatrix
+from streamsel.streams import Array
+
+DAMPING = 0.85
+
+
+def label_graph(labels: LabelMatrix) -> Array:
+    """Return the mutual information of each pair of labels, with 0 on the diagonal."""
+    rows, count = labels.shape
+    graph = np.zeros((count, count))
+    _fill_graph(labels.starts, labels.indices, labels.positives, xlogx_table(rows), graph)
+    return graph
+
+
+def label_weights(labels: LabelMatrix) -> Array:
+    """Return each label's PageRank. The weights sum to 1, and a label that never varies has none."""
+    positives = labels.positives
+    varies = (positives > 0) & (positives < labels.shape[0])
+    uniform = varies / varies.sum() if varies.any() else np.full(len(varies), 1 / len(varies))
+    graph = label_graph(labels)
+    strength = graph.sum(axis=1)
+    graph /= np.where(strength > 0, strength, 1)
+    weights = uniform
+    for _ in range(200):
+        # einsum, unlike BLAS, sums in one order at any thread count.
+        passed = DAMPING * np.einsum("ij,j->i", graph, weights)
+        # What is not passed on, an isolated label's share included, is spread evenly.
+        weights, before = passed + (1 - passed.sum()) * uniform, weights
+        if np.abs(weights - before).sum() < 1e-12:
+            break
+    return np.asarray(weights)
+
+
+@bare_kernel
+def _fill_graph(starts: Array, indices: Array, positives: Array, xlogx: Array, graph: Array) -> None:
+    for row in range(len(starts) - 1):
+        for later in range(starts[row], starts[row + 1]):
+            for earlier in range(starts[row], later):
+                graph[indices[later], indices[earlier]] += 1
+    for a in range(len(graph)):
+        for b in range(a):
+            graph[a, b] = graph[b, a] = binary_information(int(graph[a, b]), positives[a], positives[b], xlogx)

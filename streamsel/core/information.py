@@ -1,0 +1,52 @@
+"""Entropy and mutual information from counts, in nats, and how likely chance is to give as much."""
+
+import math
+
+import numpy as np
+
+from streamsel._jit import bare_kernel
+from streamsel.streams import Array
+
+
+def xlogx_table(rows: int) -> Array:
+    """Return c log c for every count c up to `rows`."""
+    counts = np.arange(rows + 1, dtype=np.float64)
+    return np.asarray(counts * np.log(np.maximum(counts, 1)))
+
+
+@bare_kernel
+def split_entropy(size: int, positives: int, xlogx: Array) -> float:
+    """Return `size` times the entropy of a label that is 1 in `positives` of `size` rows."""
+    return float(xlogx[np.uint32(size)] - (xlogx[np.uint32(positives)] + xlogx[np.uint32(size - positives)]))
+
+
+@bare_kernel
+def binary_information(both: int, first: int, second: int, xlogx: Array) -> float:
+    """Return the mutual information of two 0/1 columns from how often each, and both, are 1."""
+    rows = len(xlogx) - 1
+    left = split_entropy(first, both, xlogx) + split_entropy(rows - first, second - both, xlogx)
+    information = (split_entropy(rows, second, xlogx) - left) / rows
+    return information if information > 1e-13 else 0.0
+
+
+@bare_kernel
+def log_chance(statistic: float, freedom: float) -> float:
+    """Return an upper bound on the log of the chi-squared tail.
+
+    The G statistic runs above chi-squared where cells are thin, by up to a fifth, which tells with many cells.
+    """
+    freedom += 0.25 * max(freedom - 8.0, 0.0)
+    if statistic <= freedom:
+        return 0.0
+    half = statistic / 2
+    density = (freedom / 2 - 1) * math.log(half) - half - math.lgamma(freedom / 2)
+    return min(0.0, density + math.log(statistic / (statistic - max(freedom - 2.0, 0.0))))
+
+
+@bare_kernel
+def critical_statistic(log_bar: float, freedom: float) -> float:
+    """Return the statistic at which `log_chance` falls to `log_bar`."""
+    statistic = 2 * freedom - 2 * log_bar
+    for _ in range(6):
+        statistic += 2 * (log_chance(statistic, freedom) - log_bar)
+    return statistic

@@ -1,0 +1,164 @@
+"""Least squares of the labels on the members' codes, kept up to date as members come and go.
+
+Each member has a slot. A free slot is all zeros, so no loop needs to skip it. Every loop adds a multiple of one
+vector to another, which vectorises without changing the order of any sum.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsel._jit import bare_kernel
+from streamsel.streams import Array
+
+# 127 squared, this many times, fits in 32 bits.
+PRODUCT_ROWS = 1 << 17
+
+
+class Fit(NamedTuple):
+    """The members' codes, and their standardised products with each other (`gram`) and the labels (`cross`).
+
+    `inverse` inverts `gram`, `slopes[label, slot]` are the coefficients, and `losses` is what each member's
+    leaving would cost.
+    """
+
+    codes: Array
+    totals: Array
+    scales: Array
+    gram: Array
+    cross: Array
+    inverse: Array
+    slopes: Array
+    losses: Array
+
+    @staticmethod
+    def empty(rows: int, labels: int, slots: int) -> "Fit":
+        shapes = slots, slots, (slots, slots), (slots, labels), (slots, slots), (labels, slots), slots
+        return Fit(np.zeros((rows, slots), np.int8), *map(np.zeros, shapes))
+
+
+class Trial(NamedTuple):
+    """A newcomer beside the members: its `correlations` with them, its `loadings` on them, what is `left` of its
+    product with each label, and the members' `losses` if it were in.
+    """
+
+    correlations: Array
+    loadings: Array
+    left: Array
+    losses: Array
+    products: Array
+
+    @staticmethod
+    def empty(labels: int, slots: int) -> "Trial":
+        return Trial(np.zeros(slots), np.zeros(slots), np.zeros(labels), np.zeros(slots), np.zeros(slots, np.int32))
+
+
+@bare_kernel
+def correlate(rows: Array, bins: Array, table: Array, total: float, scale: float, fit: Fit, trial: Trial) -> None:
+    """Fill in a coded column's correlation with each member. The products are whole numbers, and so exact."""
+    products, out, codes = trial.products, trial.correlations, fit.codes
+    for slot in range(len(out)):
+        out[slot] = 0.0
+    for first in range(0, len(rows), PRODUCT_ROWS):
+        some_rows, some_bins = rows[first : first + PRODUCT_ROWS], bins[first : first + PRODUCT_ROWS]
+        for i in range(len(some_rows)):
+            row, value = some_rows[i], table[some_bins[i]]
+            for slot in range(len(products)):
+                products[slot] += value * codes[row, slot]
+        for slot in range(len(out)):
+            out[slot] += products[slot]
+            products[slot] = 0
+    for slot in range(len(out)):
+        out[slot] = (out[slot] - total * fit.totals[slot] / len(codes)) * scale * fit.scales[slot]
+
+
+@bare_kernel
+def project(correlations: Array, cross: Array, fit: Fit, trial: Trial) -> float:
+    """Fill in the loadings and what is left. Return the share of the newcomer that the members do not hold."""
+    loadings, left, novelty = trial.loadings, trial.left, 1.0
+    for slot in range(len(loadings)):
+        loadings[slot] = 0.0
+    for label in range(len(left)):
+        left[label] = cross[label]
+    for member in range(len(loadings)):
+        if fit.inverse[member, member]:
+            correlation = correlations[member]
+            for slot in range(len(loadings)):
+                loadings[slot] += correlation * fit.inverse[member, slot]
+    for member in range(len(loadings)):
+        loading = loadings[member]
+        if loading:
+            novelty -= loading * correlations[member]
+            for label in range(len(left)):
+                left[label] -= loading * fit.cross[member, label]
+    return novelty
+
+
+@bare_kernel
+def fill_losses(stakes: Array, fit: Fit, trial: Trial, weight: float, out: Array) -> None:
+    """Fill in each member's loss, with the newcomer in if `weight` is 1 / its novelty, or without it if 0."""
+    for slot in range(len(out)):
+        out[slot] = 0.0
+    for label in range(len(stakes)):
+        stake, shift = stakes[label], trial.left[label] * weight
+        for slot in range(len(out)):
+            out[slot] += stake * (fit.slopes[label, slot] - shift * trial.loadings[slot]) ** 2
+    for slot in range(len(out)):
+        diagonal = fit.inverse[slot, slot]
+        out[slot] = out[slot] / (diagonal + trial.loadings[slot] ** 2 * weight) if diagonal else np.inf
+
+
+@bare_kernel
+def add_outer(matrix: Array, column: Array, row: Array, factor: float) -> None:
+    for i in range(len(column)):
+        if column[i]:
+            multiple = column[i] * factor
+            for j in range(len(row)):
+                matrix[i, j] += multiple * row[j]
+
+
+@bare_kernel
+def enter(slot: int, novelty: float, fit: Fit, trial: Trial) -> None:
+    """Take the projected newcomer into the inverse and the slopes."""
+    trial.loadings[slot] = -1.0
+    add_outer(fit.inverse, trial.loadings, trial.loadings, 1 / novelty)
+    add_outer(fit.slopes, trial.left, trial.loadings, -1 / novelty)
+
+
+@bare_kernel
+def leave(slot: int, fit: Fit, trial: Trial) -> None:
+    """Take a member out, and leave its slot all zeros."""
+    for other in range(len(fit.inverse)):
+        trial.loadings[other] = fit.inverse[slot, other]
+    for label in range(len(trial.left)):
+        trial.left[label] = fit.slopes[label, slot]
+    factor = -1 / fit.inverse[slot, slot]
+    add_outer(fit.inverse, trial.loadings, trial.loadings, factor)
+    add_outer(fit.slopes, trial.left, trial.loadings, factor)
+    for other in range(len(fit.inverse)):
+        fit.inverse[slot, other] = fit.inverse[other, slot] = fit.gram[slot, other] = fit.gram[other, slot] = 0.0
+    for label in range(len(trial.left)):
+        fit.slopes[label, slot] = fit.cross[slot, label] = 0.0
+    fit.totals[slot] = fit.scales[slot] = 0.0
+
+
+def refit(fit: Fit, trial: Trial, slots: list[int]) -> None:
+    """Build the inverse and the slopes again from the exact products, which clears their round-off."""
+    fit.inverse.fill(0)
+    fit.slopes.fill(0)
+    for slot in slots:
+        enter(slot, project(fit.gram[slot], fit.cross[slot], fit, trial), fit, trial)
+
+
+def forward_gains(fit: Fit, stakes: Array, slots: list[int]) -> list[float]:
+    """Pick the members greedily, and return what each added when it was picked. Ties go to the earlier slot listed."""
+    gram, cross = fit.gram[np.ix_(slots, slots)], fit.cross[slots] * np.sqrt(stakes)
+    gains, waiting = np.zeros(len(slots)), np.ones(len(slots), bool)
+    for _ in slots:
+        offers = np.where(waiting, np.einsum("ij,ij->i", cross, cross) / np.maximum(gram.diagonal(), 1e-12), -1)
+        best = int(np.argmax(offers >= offers.max() * (1 - 1e-9)))
+        gains[best], waiting[best] = offers[best], False
+        loadings = gram[best] / gram[best, best]
+        add_outer(cross, loadings, cross[best].copy(), -1.0)
+        add_outer(gram, loadings, gram[best].copy(), -1.0)
+    return list(gains.tolist())

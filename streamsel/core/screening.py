@@ -1,0 +1,109 @@
+"""Measure each column against the labels alone. This needs no state, and most columns go no further."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsel._jit import bare_kernel
+from streamsel.core.binning import IDENTIFIER, ORDERED, Binned, BinScratch, bin_columns
+from streamsel.core.blocks import Block
+from streamsel.core.coding import Code, equal_steps, label_products
+from streamsel.core.counting import Counts, Target, count_column
+from streamsel.core.information import log_chance
+from streamsel.streams import Array
+
+# The bar has risen this far only after more features than any stream will bring.
+BEYOND_DOUBT = -35.0
+
+
+class Screened(NamedTuple):
+    """For each column of a block:
+
+    `relevance`: its mutual information with each label, summed with the label weights.
+    `chance`: the log of how likely noise is to look as good on some label; NaN if it is constant or an identifier.
+    `ceiling`: the most that any code of it could explain.
+    """
+
+    binned: Binned
+    relevance: Array
+    chance: Array
+    ceiling: Array
+
+
+class Screen:
+    """Screens blocks, one at a time, in room of its own."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._rows = len(target.xlogx) - 1
+        self._scratch = BinScratch.empty(self._rows)
+        self._counts, self._code = Counts.empty(len(target.weights)), Code.empty(len(target.weights))
+
+    def __call__(self, block: Block) -> Screened:
+        columns = len(block.categorical)
+        # A column that is half full may be spread out.
+        binned = Binned.empty(columns, min(2 * len(block.values), columns * self._rows))
+        bin_columns(block, self._scratch, binned)
+        measures = np.empty((3, columns))
+        measure_columns(binned, self._target, self._counts, self._code, measures)
+        return Screened(binned, measures[0], measures[1], measures[2])
+
+
+@bare_kernel
+def measure_columns(binned: Binned, target: Target, counts: Counts, code: Code, out: Array) -> None:
+    rows, tests = len(target.xlogx) - 1, 0
+    for label in range(len(target.stakes)):
+        tests += target.stakes[label] > 0
+    log_tests = math.log(max(tests, 1))
+    for column in range(len(binned.kinds)):
+        filled = count_column(binned, column, target, counts)
+        relevance, best, chance, ceiling = 0.0, 0.0, np.nan, 0.0
+        if filled > 1 and binned.kinds[column] != IDENTIFIER:
+            for label in range(len(target.weights)):
+                relevance += target.weights[label] * counts.information[label]
+                best = max(best, counts.information[label])
+            chance = log_chance(2 * rows * best, filled - 1.0) + log_tests
+            if filled > 3 and binned.kinds[column] == ORDERED:
+                # Two tests share the bar: one for any shape, and one with more power for a plain trend.
+                if chance > BEYOND_DOUBT and rows * best > log_tests:
+                    trend = trend_statistic(binned.widths[column], target, counts, code)
+                    chance = min(chance, log_chance(trend, 1.0) + log_tests)
+                chance += math.log(2)
+        if chance < 0:
+            for b in range(binned.widths[column]):
+                if counts.sizes[b]:
+                    ceiling += bin_spread(b, target, counts)
+        out[0, column], out[1, column], out[2, column] = relevance, chance, ceiling
+
+
+@bare_kernel
+def trend_statistic(width: int, target: Target, counts: Counts, code: Code) -> float:
+    """Return a likelihood ratio statistic for the clearest rise or fall of a label over the bins.
+
+    It is taken one Newton step from no trend, so it errs low, and holds for rare labels where a z-score does not.
+    """
+    sizes, steps, rows = counts.sizes[:width], code.steps[:width], len(target.xlogx) - 1
+    equal_steps(sizes, steps)
+    label_products(sizes, steps, counts.hits, code.cross)
+    rate = slope = score = 0.0
+    for label in range(len(code.cross)):
+        p = target.positives[label] / rows
+        # The mutual information vouches for a z-score that a few rows have blown up.
+        squared = min(code.cross[label] ** 2 / (p * (1 - p)), 2 * rows * counts.information[label])
+        if 0 < p < 1 and squared > score:
+            rate, slope, score = p, code.cross[label] / (p * (1 - p)), squared
+    statistic = slope**2 * rate * (1 - rate)
+    for b in range(width):
+        if sizes[b]:
+            statistic -= sizes[b] * math.log1p(rate * math.expm1(slope * steps[b]))
+    return 2 * statistic
+
+
+@bare_kernel
+def bin_spread(b: int, target: Target, counts: Counts) -> float:
+    """Return the share of the labels' variance that lies in how far one bin's rates are from the whole's."""
+    share, spread = counts.sizes[b] / (len(target.xlogx) - 1), 0.0
+    for label in range(len(target.stakes)):
+        spread += target.stakes[label] * (counts.hits[b, label] - share * target.positives[label]) ** 2
+    return float(spread / counts.sizes[b])

@@ -1,0 +1,156 @@
+"""The saved form of a selector: a signature, a format version, a checksum, and one MessagePack document."""
+
+import struct
+import zlib
+from collections.abc import Hashable
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from streamsel.core.decisions import Outcome
+from streamsel.core.labels import LabelMatrix
+from streamsel.core.loop import Loop
+from streamsel.core.rule import FIRST_SLOTS, Member
+from streamsel.core.vectors import RowIndex
+from streamsel.limits import MAX_K, MAX_LABELS, MAX_ROWS
+from streamsel.streams import Array
+
+SIGNATURE = b"streamsel selector\n"
+VERSION = 1
+HEADER = struct.Struct(f"<{len(SIGNATURE)}sHI")
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class SavedLabels(msgspec.Struct):
+    names: Annotated[list[Any], msgspec.Meta(min_length=1, max_length=MAX_LABELS)]
+    rows: Annotated[int, msgspec.Meta(ge=1, le=MAX_ROWS)]
+    complete: bytes
+    sizes: bytes
+    indices: bytes
+    weights: bytes
+    index: str | None
+
+
+class SavedMember(msgspec.Struct):
+    name: Any
+    slot: Count
+    arrival: Count
+    relevance: float
+    information: bytes
+    reason: str
+
+
+class Saved(msgspec.Struct):
+    """Arrays are little-endian and deflated. Their types and shapes follow from the other fields."""
+
+    settings: tuple[int | None, str, float, float | None]
+    labels: SavedLabels
+    seen: Count
+    relevant: Count
+    counts: dict[Outcome, Count]
+    slots: Annotated[int, msgspec.Meta(ge=FIRST_SLOTS, le=MAX_K + FIRST_SLOTS)]
+    members: list[SavedMember]
+    arrays: dict[str, bytes]
+
+
+def dump(labels: LabelMatrix, loop: Loop) -> bytes:
+    rule = loop.rule
+    for name in (*labels.names, *rule.members):
+        _check_name(name)
+    complete = np.full(labels.rows, labels.kept is None)
+    if labels.kept is not None:
+        complete[labels.kept] = True
+    parts = complete, np.diff(labels.starts).astype(np.uint16), labels.indices, rule.target.weights
+    saved = Saved(
+        rule.settings,
+        SavedLabels(labels.names, labels.rows, *map(_pack, parts), labels.index.digest),  # type: ignore[call-arg, arg-type]
+        loop.seen,
+        loop.relevant,
+        loop.counts,
+        len(rule.seats),
+        [SavedMember(m.name, m.slot, m.arrival, m.relevance, _pack(m.information), m.reason) for m in rule.members.values()],
+        {name: _pack(array) for name, array in rule.arrays().items()},
+    )
+    body = msgspec.msgpack.encode(saved)
+    return HEADER.pack(SIGNATURE, VERSION, zlib.crc32(body)) + body
+
+
+def parse(data: bytes) -> Saved:
+    if len(data) < HEADER.size or not data.startswith(SIGNATURE):
+        raise ValueError("not a saved selector")
+    _, version, checksum = HEADER.unpack_from(data)
+    if version != VERSION:
+        raise ValueError(f"saved in format {version}, and this streamsel reads format {VERSION}; upgrade it")
+    body = memoryview(data)[HEADER.size :]
+    _require(zlib.crc32(body) == checksum, "its checksum is wrong")
+    try:
+        return msgspec.msgpack.decode(body, type=Saved)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise ValueError(f"the saved selector is damaged: {error}") from None
+
+
+def read_labels(saved: Saved) -> tuple[LabelMatrix, Array]:
+    """Return the labels and their weights. The kernels trust indices, so each is checked here."""
+    labels, count = saved.labels, len(saved.labels.names)
+    kept = np.flatnonzero(_unpack(labels.complete, np.uint8, labels.rows))
+    sizes = _unpack(labels.sizes, np.uint16, len(kept)).astype(np.int64)
+    starts = np.concatenate(([0], sizes.cumsum()))
+    indices = _unpack(labels.indices, np.uint16, int(starts[-1]))
+    cells = np.repeat(np.arange(len(kept)) * count, sizes) + indices
+    _require(len(kept) > 0 and (indices < count).all() and (np.diff(cells) > 0).all(), "its labels are out of range")
+    weights = _unpack(labels.weights, np.float64, count)
+    _require(((weights >= 0) & (weights <= 1 + 1e-9)).all(), "its label weights are out of range")
+    names = [_name(name) for name in labels.names]
+    index = RowIndex(digest=labels.index)
+    return LabelMatrix(starts, indices, names, labels.rows, kept if len(kept) < labels.rows else None, index), weights
+
+
+def restore(saved: Saved, loop: Loop) -> None:
+    """Put the members and counters into a new loop over the saved labels."""
+    rule = loop.rule
+    loop.seen, loop.relevant = saved.seen, saved.relevant
+    loop.counts.update(saved.counts)
+    rule.resize(saved.slots)
+    for name, array in rule.arrays().items():
+        array[...] = _unpack(saved.arrays.get(name, b""), array.dtype, array.size).reshape(array.shape)
+    for m in saved.members:
+        name = _name(m.name)
+        _require(m.slot < saved.slots and rule.seats[m.slot] is None and name not in rule.members, "members collide")
+        information = _unpack(m.information, np.float64, len(rule.target.weights))
+        rule.members[name] = rule.seats[m.slot] = Member(name, m.slot, m.arrival, m.relevance, information, m.reason)
+    _require(len(rule.members) <= rule.places and rule.is_sound(), "its members do not match its arrays")
+    rule.settle()
+
+
+def _require(holds: Any, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(f"the saved selector is damaged: {otherwise}")
+
+
+def _check_name(name: Hashable) -> None:
+    if isinstance(name, tuple):
+        for part in name:
+            _check_name(part)
+    elif not (name is None or type(name) in (str, bytes, float, bool) or (type(name) is int and abs(name) < 2**63)):
+        raise ValueError(f"cannot save the name {name!r}: names must be strings, numbers or tuples of them")
+
+
+def _name(saved: Any) -> Hashable:
+    _require(not isinstance(saved, dict), "a name is a map")
+    return tuple(map(_name, saved)) if isinstance(saved, list) else saved
+
+
+def _pack(array: Array) -> bytes:
+    return zlib.compress(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data, 1)
+
+
+def _unpack(data: bytes, dtype: Any, count: int) -> Array:
+    little = np.dtype(dtype).newbyteorder("<")
+    try:
+        raw = zlib.decompressobj().decompress(data, count * little.itemsize + 1)
+    except zlib.error:
+        raw = b"?"
+    _require(len(raw) == count * little.itemsize, "an array has the wrong size")
+    return np.frombuffer(raw, little).astype(dtype)

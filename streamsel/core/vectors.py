@@ -1,0 +1,126 @@
+"""One column of user data, of any kind, as numbers."""
+
+import hashlib
+import numbers
+import sys
+from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamsel.streams import Array, Categorical
+
+
+class Vector(NamedTuple):
+    """Floats with NaN for missing. Where `levels` is set they are category codes, which it may name."""
+
+    values: Any
+    levels: Sequence[Hashable] | None = None
+
+
+def is_sparse(data: Any) -> bool:
+    """Tell a scipy sparse array, without importing scipy for those who never made one."""
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and bool(module.issparse(data))
+
+
+def is_pandas(data: Any) -> bool:
+    module = sys.modules.get("pandas")
+    return module is not None and isinstance(data, (module.Series, module.DataFrame))
+
+
+def as_frame(data: Any) -> Any:
+    """Return a narwhals view of a data frame, or None for anything else."""
+    if not hasattr(data, "columns"):
+        return None
+    import narwhals
+
+    return narwhals.from_native(data, eager_only=True)
+
+
+def plain_name(name: Any) -> Hashable:
+    """Return a name as a built-in value, so that it compares, prints and saves as users expect."""
+    if not isinstance(name, Hashable):
+        raise ValueError(f"a name must be hashable, such as a string or a number, not {name!r:.60}")
+    return name.item() if isinstance(name, np.generic) else name
+
+
+def as_vector(data: Any) -> Vector:
+    """Read a sequence, array, series, sparse vector or `Categorical`. Sparse stays sparse, as one CSC column."""
+    if isinstance(data, Categorical):
+        return Vector(as_vector(data.codes).values, () if data.levels is None else data.levels)
+    if type(data) is not np.ndarray:
+        if is_sparse(data):
+            _check_one_column(data.shape)
+            return Vector(data if data.shape[1:] == (1,) else data.reshape((-1, 1)))
+        if str(getattr(data, "dtype", "")) == "category":
+            return _categories(np.asarray(data, dtype=object).tolist())
+        data = as_array(data)
+    _check_one_column(data.shape)
+    data = data.reshape(-1)
+    if data.dtype.kind in "biuf":
+        return Vector(data)
+    if data.dtype.kind in "mM":
+        return Vector(np.where(np.isnat(data), np.nan, data.astype(np.int64)))
+    items = data.tolist()
+    if all(issubclass(kind, _NUMBERS) or kind.__name__ in _BLANKS for kind in set(map(type, items))):
+        return Vector(np.array([np.nan if _is_missing(item) else item for item in items], dtype=float))
+    if data.dtype.kind == "c":
+        raise ValueError("complex numbers have no order")
+    return _categories(items)
+
+
+def as_array(data: Any) -> Array:
+    """Like `numpy.asarray`, but a masked value is missing and a number beside text stays a number."""
+    if hasattr(data, "mask") and isinstance(data, np.ndarray):
+        return np.where(data.mask, np.nan if data.dtype.kind in "biuf" else None, np.asarray(data))  # type: ignore[arg-type]
+    array = np.asarray(data)
+    return np.asarray(data, dtype=object) if array.dtype.kind in "US" and array is not data else array
+
+
+_NUMBERS = (numbers.Real, np.bool_, Decimal)
+_BLANKS = {"NoneType", "NAType", "NaTType"}
+
+
+def _is_missing(item: Any) -> bool:
+    return type(item).__name__ in _BLANKS or bool(item != item)
+
+
+def _categories(items: Iterable[Any]) -> Vector:
+    seen: dict[Hashable, int] = {}
+    try:
+        codes = np.array([seen.setdefault(item, len(seen)) for item in items], dtype=np.intp)
+    except TypeError as error:
+        raise ValueError(f"values must be numbers or categories ({error})") from None
+    present = np.array([not _is_missing(level) for level in seen], dtype=bool)
+    levels = [plain_name(level) for level, kept in zip(seen, present, strict=True) if kept]
+    return Vector(np.where(present, present.cumsum() - 1, np.nan)[codes], levels)
+
+
+def _check_one_column(shape: tuple[int, ...]) -> None:
+    if not (len(shape) == 1 or (len(shape) == 2 and 1 in shape)):
+        raise ValueError(f"expected one value for each row, not an array of shape {shape}")
+
+
+class RowIndex:
+    """The labels' pandas index. A saved selector keeps its digest alone."""
+
+    def __init__(self, index: Any = None, digest: str | None = None) -> None:
+        self._index = index
+        self._digest = digest
+
+    @property
+    def digest(self) -> str | None:
+        if self._digest is None and self._index is not None:
+            self._digest = hashlib.sha256(repr(self._index.tolist()).encode()).hexdigest()
+        return self._digest
+
+    def check(self, data: Any) -> None:
+        """Refuse pandas data whose rows are not the labels' rows in the labels' order."""
+        if (self._index is None and self._digest is None) or not is_pandas(data):
+            return
+        if self._index is None and RowIndex(data.index).digest == self._digest:
+            self._index = data.index
+        if self._index is None or not self._index.equals(data.index):
+            raise ValueError("its pandas index is not the labels' index; align it with .reindex(labels.index)")
