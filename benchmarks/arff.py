@@ -1,16 +1,13 @@
 """Time the ARFF reader beside `river.stream.iter_arff`, on the public sets in STREAMSEL_DATA."""
 
 import lzma
-import os
-import sys
 import tempfile
-import time
 from collections import deque
-from collections.abc import Callable
 from pathlib import Path
 
 from river.stream import iter_arff
 
+from benchmarks.common import best_times, data_path, heading, row
 from streamsel.connectors import iter_arff_rows, read_arff
 
 SETS = {
@@ -19,47 +16,28 @@ SETS = {
 }
 
 
-def best_time(job: Callable[[], object], repeats: int = 3) -> float:
-    """Processor time, which other programs disturb less than the clock."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        job()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
-def unpack(folder: Path, name: str, scratch: Path) -> Path:
+def unpack(name, scratch):
     """Copy a set uncompressed, so that only parsing is timed."""
     path = scratch / f"{name}.arff"
-    path.write_bytes(lzma.decompress((folder / f"{name}.arff.xz").read_bytes()))
-    if (xml := folder / f"{name}.xml").exists():
+    path.write_bytes(lzma.decompress(data_path(name).read_bytes()))
+    if (xml := data_path(name).with_name(f"{name}.xml")).exists():
         (scratch / xml.name).write_bytes(xml.read_bytes())
     return path
 
 
-def compare(path: Path, kind: str) -> str:
-    """Return one line of the table."""
-    river = best_time(lambda: deque(iter_arff(str(path), sparse=kind == "sparse"), 0))
-    whole = best_time(lambda: read_arff(path))
-    rows = best_time(lambda: deque(iter_arff_rows(path), 0))
-    return (
-        f"{path.stem:<15}{kind:<8}{path.stat().st_size / 1e6:>5.1f}{river:>9.3f}"
-        f"{whole:>11.3f}{river / whole:>7.1f}x{rows:>16.3f}{river / rows:>7.1f}x"
+def compare(path, kind):
+    river, *ours = best_times(
+        lambda: deque(iter_arff(str(path), sparse=kind == "sparse"), 0),
+        lambda: read_arff(path),
+        lambda: deque(iter_arff_rows(path), 0),
+        repeats=3,
     )
+    row(path.stem, kind, f"{river * 1e3:,.0f}", *(f"{river / seconds:.1f}" for seconds in ours))
 
 
-def main() -> None:
-    """Print seconds, and how many times as fast as river that is."""
-    if not os.environ.get("STREAMSEL_DATA"):
-        sys.exit("set STREAMSEL_DATA to the folder that holds the public data folder")
-    folder = Path(os.environ["STREAMSEL_DATA"]) / "data"
-    print(f"{'set':<15}{'rows':<8}{'MB':>5}{'river s':>9}{'read_arff':>11}{'':>8}{'iter_arff_rows':>16}")
+def main():
+    heading("Reading ARFF", "set", "rows", "river, ms", "river / `read_arff`", "river / `iter_arff_rows`")
     with tempfile.TemporaryDirectory() as scratch:
         for kind, names in SETS.items():
             for name in names:
-                print(compare(unpack(folder, name, Path(scratch)), kind), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+                compare(unpack(name, Path(scratch)), kind)

@@ -3,13 +3,16 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import overload, register_jitable
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+_STEP = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
@@ -21,11 +24,43 @@ def kernel(function: F) -> F:
 
 
 def bare_kernel(function: F) -> F:
-    """A `kernel` that allocates nothing, and so needs no reference counts, which threads would fight over."""
-    return _compile(function, _nrt=False)
+    """A `kernel` for the hot path. It allocates nothing, so it needs no reference counts for threads to fight over.
+
+    Its arguments must have the same types and layouts on every call, given the class of the first. They are taken
+    on trust after the first call: numba's look at each array would be most of the cost of a short column.
+    """
+    compiled: Any = _compile(function, _nrt=False)
+    if compiled is function:
+        return function
+    machine_code: dict[type, Callable[..., Any]] = {}
+
+    @wraps(function)
+    def call(*args: Any) -> Any:
+        if (kind := type(args[0])) not in machine_code:
+            machine_code[kind] = compiled.compile(tuple(map(numba.typeof, args)))
+        return machine_code[kind](*args)
+
+    return cast(F, call)
+
+
+def step(function: F) -> F:
+    """Mark a function that bare kernels call. It is compiled into them; called from Python, it runs as Python."""
+    return cast(F, register_jitable(**_STEP)(function))
+
+
+def by_type(steps: dict[type, Callable[..., T]]) -> Callable[..., T]:
+    """Join steps into one that goes by the named tuple that comes first. Only the one in use is compiled."""
+
+    def choose(*args: Any) -> T:
+        return steps[type(args[0])](*args)
+
+    overload(choose, jit_options=_STEP, strict=False)(lambda *args: steps[args[0].instance_class])
+    return choose
 
 
 def _compile(function: F, **options: bool) -> F:
+    if numba.config.DISABLE_JIT:
+        return function
     function.__qualname__ += _edition(Path(function.__code__.co_filename).parent)
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # Nowhere to write, as in a read-only container: compile in each process.
@@ -37,5 +72,5 @@ def _compile(function: F, **options: bool) -> F:
 def _edition(folder: Path) -> str:
     """Stamp the sources that a kernel may call into. numba's cache notices a change to the kernel's own file alone."""
     files = {*folder.glob("*.py"), *Path(__file__).with_name("core").glob("*.py")}
-    texts = (text for text in map(Path.read_bytes, sorted(files)) if b"kernel" in text)
+    texts = (text for text in map(Path.read_bytes, sorted(files)) if b"_jit" in text)
     return f"_{zlib.crc32(b''.join(texts)):08x}"

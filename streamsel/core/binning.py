@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import bare_kernel
+from streamsel._jit import bare_kernel, step
 from streamsel.core.blocks import Block
 from streamsel.streams import Array
 
@@ -34,10 +34,11 @@ class Binned(NamedTuple):
     kinds: Array
 
     @staticmethod
-    def empty(columns: int, values: int) -> "Binned":
-        # One spare entry, because gathering writes before it knows whether to keep.
-        entries = np.empty(values + 1, np.uint32), np.empty(values + 1, np.uint8)
-        return Binned(np.zeros(columns + 1, np.int64), *entries, *np.empty((3, columns), np.int64))
+    def empty(columns: int, values: int, rows: int) -> "Binned":
+        # A column that is half full may be spread out, and gathering writes one entry past those that it keeps.
+        size = min(2 * values, columns * rows) + 1
+        entries = np.zeros(columns + 1, np.int64), np.empty(size, np.uint32), np.empty(size, np.uint8)
+        return Binned._make([*entries, *np.empty((3, columns), np.int64)])
 
 
 class BinScratch(NamedTuple):
@@ -51,13 +52,12 @@ class BinScratch(NamedTuple):
 
     @staticmethod
     def empty(rows: int) -> "BinScratch":
-        floats = (np.empty(size) for size in (rows + 1, SAMPLE, SAMPLE, MOST_CUTS))
-        return BinScratch(*floats, np.empty(5 * rows + 2, np.int32))  # type: ignore[call-arg]
+        floats = np.empty(rows + 1), np.empty(SAMPLE), np.empty(SAMPLE), np.empty(MOST_CUTS)
+        return BinScratch(*floats, np.empty(5 * rows + 2, np.int32))
 
 
 @bare_kernel
 def bin_columns(block: Block, scratch: BinScratch, out: Binned) -> None:
-    """Bin every column of a block."""
     total = len(scratch.values) - 1
     for column in range(len(block.categorical)):
         first, last, start = block.starts[column], block.starts[column + 1], out.starts[column]
@@ -74,12 +74,12 @@ def bin_columns(block: Block, scratch: BinScratch, out: Binned) -> None:
         out.bases[column], out.widths[column], out.kinds[column] = base_bin, width, kind
 
 
-@bare_kernel
+@step
 def same(a: float, b: float) -> bool:
     return (a == b) | ((a != a) & (b != b))
 
 
-@bare_kernel
+@step
 def gather(rows: Array, values: Array, out_rows: Array, out: Array) -> tuple[int, float]:
     """List the entries that differ from the base, or all if there is none. Return their count and the base."""
     total, count = len(out) - 1, np.uint64(0)
@@ -108,7 +108,7 @@ def gather(rows: Array, values: Array, out_rows: Array, out: Array) -> tuple[int
     return int(np.int64(count)), base
 
 
-@bare_kernel
+@step
 def majority(values: Array) -> tuple[bool, float]:
     """Find the value that more than half of the entries have (Boyer and Moore's vote)."""
     repeats = int(same(values[0], values[-1]))
@@ -125,7 +125,7 @@ def majority(values: Array) -> tuple[bool, float]:
     return 2 * votes > len(values), leader
 
 
-@bare_kernel
+@step
 def bin_count(entries: int, has_base: bool) -> int:
     """Return an odd count that grows as the cube root. With no middle cut, a mirrored column has mirrored bins."""
     bins, weight = (1, 4) if has_base else (3, 1)
@@ -134,7 +134,7 @@ def bin_count(entries: int, has_base: bool) -> int:
     return bins
 
 
-@bare_kernel
+@step
 def draw_sample(values: Array, size: int, sample: Array, ordered: Array) -> int:
     """Sort an evenly spread sample of the values that are present into `ordered`, and return its size."""
     count = 0
@@ -154,9 +154,11 @@ def draw_sample(values: Array, size: int, sample: Array, ordered: Array) -> int:
     return count
 
 
-@bare_kernel
+@step
 def add_cut(cuts: Array, count: int, value: float, above: bool) -> int:
     """Put a cut just below or above `value` among the sorted cuts, and return their new count."""
+    if above and value == np.inf:
+        return count
     cut = np.nextafter(value, np.inf) if above else value
     for i in range(count):
         if cuts[i] == cut:
@@ -167,7 +169,7 @@ def add_cut(cuts: Array, count: int, value: float, above: bool) -> int:
     return count + 1
 
 
-@bare_kernel
+@step
 def quantile_cuts(ordered: Array, bins: int, cuts: Array) -> int:
     """Cut at quantiles that lie closer in the tails. A cut among ties moves to the nearer end of their run."""
     size, count = len(ordered), 0
@@ -185,7 +187,7 @@ def quantile_cuts(ordered: Array, bins: int, cuts: Array) -> int:
     return count
 
 
-@bare_kernel
+@step
 def bin_of(value: float, cuts: Array) -> int:
     """Search the 15 cuts, of which the unused are NaN. A missing value is in bin 0."""
     at = np.uint64(value >= cuts[7]) * np.uint64(8)
@@ -195,8 +197,10 @@ def bin_of(value: float, cuts: Array) -> int:
     return int(np.int64(at)) + (value == value)
 
 
-@bare_kernel
-def bin_numbers(values: Array, base: float, has_base: bool, scratch: BinScratch, bins: Array) -> tuple[int, int]:
+@step
+def bin_numbers(
+    values: Array, base: float, has_base: bool, scratch: BinScratch, bins: Array
+) -> tuple[int, int]:
     """Fill `bins` in rising order of value. Return the number of bins and the base's bin."""
     cuts, count = scratch.cuts, 0
     for i in range(MOST_CUTS):
@@ -213,7 +217,7 @@ def bin_numbers(values: Array, base: float, has_base: bool, scratch: BinScratch,
     return count + 2, bin_of(base, cuts)
 
 
-@bare_kernel
+@step
 def find_level(values: Array, i: int, firsts: Array) -> int:
     """Return the place of entry i's value in a hash table that holds each value's first entry."""
     bits = np.float64(values[i] + 0.0).view(np.uint64)  # Adding 0 makes -0 and 0 one value.
@@ -226,7 +230,7 @@ def find_level(values: Array, i: int, firsts: Array) -> int:
     return int(place)
 
 
-@bare_kernel
+@step
 def commonest(counts: Array, room: int) -> tuple[int, int]:
     """Return the count above which a level has a bin, and how many levels of just that count have one too."""
     low, high = SMALLEST_LEVEL, len(counts) + SMALLEST_LEVEL
@@ -241,7 +245,7 @@ def commonest(counts: Array, room: int) -> tuple[int, int]:
         middle = (low + high) // 2
 
 
-@bare_kernel
+@step
 def bin_categories(values: Array, base: float, tally: Array, bins: Array) -> tuple[int, int, int]:
     """Give the commonest levels a bin each, in order of appearance, and pool the rest.
 
@@ -274,7 +278,7 @@ def bin_categories(values: Array, base: float, tally: Array, bins: Array) -> tup
     return width, RARE + 1 if base == base else MISSING, levels
 
 
-@bare_kernel
+@step
 def counts_rows(values: Array, seen: Array) -> bool:
     """Tell a row number: distinct whole numbers that rise or fall by one step, or fill half of their range."""
     low = high = values[0]

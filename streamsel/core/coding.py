@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import bare_kernel
+from streamsel._jit import step
 from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Binned
 from streamsel.core.counting import Counts, Target
 from streamsel.streams import Array
-import os
-CAUTION = float(os.environ.get("CAUTION",2))
 
+# A bend must be this many times what noise would give before any of it is believed.
+CAUTION = 2.0
 LARGEST_CODE = 127
 
 
@@ -32,8 +32,10 @@ class Code(NamedTuple):
         return Code(np.zeros(MOST_BINS, np.int8), np.empty(labels), np.empty(MOST_BINS), np.empty(MOST_BINS))
 
 
-@bare_kernel
-def fit_code(binned: Binned, column: int, target: Target, counts: Counts, code: Code) -> tuple[float, float, float]:
+@step
+def fit_code(
+    binned: Binned, column: int, target: Target, counts: Counts, code: Code
+) -> tuple[float, float, float]:
     """Fill `code`. Return the code's sum, the inverse of its centred length, and the degrees of freedom it used."""
     width = binned.widths[column]
     sizes, steps, shape = counts.sizes[:width], code.steps[:width], code.shape[:width]
@@ -43,7 +45,7 @@ def fit_code(binned: Binned, column: int, target: Target, counts: Counts, code: 
         shape[b] = sizes[b] > 0
     bend = 1.0
     if filled > 2:
-        noise = best_shape(sizes, filled, target, counts.hits, shape, code.cross)
+        noise = best_shape(sizes, target, counts.hits, shape, code.cross)
         if binned.kinds[column] == ORDERED and filled - (sizes[MISSING] > 0) > 1:
             bend = bend_steps(sizes, shape, CAUTION * (filled - 2) * noise, steps)
     else:
@@ -63,7 +65,7 @@ def fit_code(binned: Binned, column: int, target: Target, counts: Counts, code: 
     return total, scale, 1 + bend * (filled - 2)
 
 
-@bare_kernel
+@step
 def standardise(sizes: Array, scores: Array) -> float:
     """Centre bin scores over the rows and give them length 1. Return the factor, 0 if they do not vary."""
     rows, total, squares = 0, 0.0, 0.0
@@ -79,7 +81,7 @@ def standardise(sizes: Array, scores: Array) -> float:
     return scale
 
 
-@bare_kernel
+@step
 def label_products(sizes: Array, scores: Array, hits: Array, out: Array) -> None:
     for label in range(len(out)):
         out[label] = 0.0
@@ -89,21 +91,28 @@ def label_products(sizes: Array, scores: Array, hits: Array, out: Array) -> None
                 out[label] += scores[b] * hits[b, label]
 
 
-@bare_kernel
-def best_shape(sizes: Array, filled: int, target: Target, hits: Array, shape: Array, mix: Array) -> float:
+@step
+def label_spread(label: int, sizes: Array, hits: Array, target: Target) -> float:
+    """Return the sum of squares of a label that the bins explain, less what they would by chance."""
+    rate = target.positives[label] / (len(target.xlogx) - 1)
+    spread = rate * (1 - rate)
+    for b in range(len(sizes)):
+        if sizes[b]:
+            spread += (hits[b, label] - sizes[b] * rate) ** 2 / sizes[b] - rate * (1 - rate)
+    return float(spread)
+
+
+@step
+def best_shape(sizes: Array, target: Target, hits: Array, shape: Array, mix: Array) -> float:
     """Fill `shape` with each bin's mean of the mix of labels that the bins tell apart best.
 
     Return the variance of that mix in one row. Two power steps, from the label with most to gain, find it.
     """
     rows, leader, most = len(target.xlogx) - 1, 0, -np.inf
     for label in range(len(mix)):
-        rate = target.positives[label] / rows
-        spread = -(filled - 1) * rate * (1 - rate)
-        for b in range(len(sizes)):
-            if sizes[b]:
-                spread += (hits[b, label] - sizes[b] * rate) ** 2 / sizes[b]
-        if target.stakes[label] > 0 and target.stakes[label] * spread > most:
-            leader, most = label, target.stakes[label] * spread
+        spread = target.stakes[label] * label_spread(label, sizes, hits, target)
+        if target.stakes[label] > 0 and spread > most:
+            leader, most = label, spread
     for b in range(len(sizes)):
         shape[b] = hits[b, leader] / max(sizes[b], 1)
     noise = 0.0
@@ -125,7 +134,7 @@ def best_shape(sizes: Array, filled: int, target: Target, hits: Array, shape: Ar
     return noise
 
 
-@bare_kernel
+@step
 def equal_steps(sizes: Array, steps: Array) -> None:
     """Number the bins that have rows, with missing as average, and standardise that."""
     step, total, present = 0.0, 0.0, 0
@@ -138,7 +147,7 @@ def equal_steps(sizes: Array, steps: Array) -> None:
     standardise(sizes, steps)
 
 
-@bare_kernel
+@step
 def bend_steps(sizes: Array, shape: Array, noise: float, steps: Array) -> float:
     """Shrink `shape` toward equal steps. Return the share of its bend that stays."""
     equal_steps(sizes, steps)

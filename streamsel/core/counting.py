@@ -1,16 +1,15 @@
 """Count how often each label is 1 in each bin of a column, and the information in those counts."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import bare_kernel
+from streamsel._jit import step
 from streamsel.core.binning import MOST_BINS, Binned
 from streamsel.core.information import split_entropy, xlogx_table
 from streamsel.core.labels import LabelMatrix
 from streamsel.streams import Array
-import os
-PW=float(os.environ.get("PW",1));PS=float(os.environ.get("PS",.5))
 
 LANES = 32
 BYTE = 255
@@ -22,6 +21,7 @@ class Target(NamedTuple):
     `lanes[block, row]` holds 32 labels, a byte each, in four words, so that four additions count them all. It is
     empty where rows carry so few of the labels that walking `starts` and `indices` is quicker.
     `stakes` turns each label's sum of squares into its share of all that there is to explain.
+    `log_tests` is the log of how many labels vary, each of which gives noise a chance.
     """
 
     starts: Array
@@ -30,7 +30,9 @@ class Target(NamedTuple):
     positives: Array
     weights: Array
     stakes: Array
+    entropies: Array
     xlogx: Array
+    log_tests: float
 
     @staticmethod
     def of(labels: LabelMatrix, weights: Array) -> "Target":
@@ -42,13 +44,14 @@ class Target(NamedTuple):
             lanes = np.ascontiguousarray(words.transpose(1, 0, 2))
         positives = labels.positives
         squares = positives * (1 - positives / rows)
-        stakes = np.divide(weights**PW, squares**PS, out=np.zeros(count), where=squares > 0)
+        # The roots temper both: with the full weights, a clique of labels or a few rare ones would take every place.
+        stakes = np.sqrt(np.divide(weights, np.sqrt(squares), out=np.zeros(count), where=squares > 0))
         stakes /= (stakes * squares).sum() or 1
-        return Target(labels.starts, labels.indices, lanes, positives, weights, stakes, xlogx_table(rows))
-
-    def entropies(self) -> Array:
-        rows = len(self.xlogx) - 1
-        return np.asarray(self.xlogx[rows] - self.xlogx[self.positives] - self.xlogx[rows - self.positives]) / rows
+        xlogx, log_tests = xlogx_table(rows), math.log(max(np.count_nonzero(squares), 1))
+        entropies = (xlogx[rows] - (xlogx[positives] + xlogx[rows - positives])) / rows
+        return Target(
+            labels.starts, labels.indices, lanes, positives, weights, stakes, entropies, xlogx, log_tests
+        )
 
 
 class Counts(NamedTuple):
@@ -67,12 +70,17 @@ class Counts(NamedTuple):
         return Counts(np.empty(MOST_BINS, np.int64), hits, np.empty(labels), words, words.view(np.uint8))
 
 
-@bare_kernel
+@step
 def count_column(binned: Binned, column: int, target: Target, counts: Counts) -> int:
     """Fill `counts`, with the column's mutual information with each label. Return how many bins have rows."""
     span = slice(binned.starts[column], binned.starts[column + 1])
     rows, bins = binned.rows[span], binned.bins[span]
-    width, base, labels, total = binned.widths[column], binned.bases[column], len(target.weights), len(target.xlogx) - 1
+    width, base, labels, total = (
+        binned.widths[column],
+        binned.bases[column],
+        len(target.weights),
+        len(target.xlogx) - 1,
+    )
     sizes, hits, information = counts.sizes, counts.hits, counts.information
     for b in range(width):
         sizes[b] = 0
@@ -88,20 +96,21 @@ def count_column(binned: Binned, column: int, target: Target, counts: Counts) ->
                 hits[bins[i], target.indices[np.uint64(at)]] += 1
     if len(rows) < total:
         fill_base(base, width, total - len(rows), target.positives, counts)
-    filled = 0
+    filled, xlogx, per_row = 0, target.xlogx, 1 / total
     for label in range(labels):
-        information[label] = split_entropy(total, target.positives[label], target.xlogx)
+        information[label] = 0.0
     for b in range(width):
-        if sizes[b]:
+        size = sizes[b]
+        if size:
             filled += 1
             for label in range(labels):
-                information[label] -= split_entropy(sizes[b], hits[b, label], target.xlogx)
+                information[label] += split_entropy(size, hits[b, label], xlogx)
     for label in range(labels):
-        information[label] = max(information[label], 0.0) / total
+        information[label] = max(target.entropies[label] - information[label] * per_row, 0.0)
     return filled
 
 
-@bare_kernel
+@step
 def count_lanes(rows: Array, bins: Array, width: int, lanes: Array, counts: Counts) -> None:
     words, hits = counts.words, counts.hits
     for block in range(len(lanes)):
@@ -121,7 +130,7 @@ def count_lanes(rows: Array, bins: Array, width: int, lanes: Array, counts: Coun
                         words[b, word] = 0
 
 
-@bare_kernel
+@step
 def fill_base(base: int, width: int, size: int, positives: Array, counts: Counts) -> None:
     """The base has whatever the listed rows left."""
     hits = counts.hits[base]

@@ -1,7 +1,9 @@
 """What became of each feature, and why."""
 
+from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Sequence
 from enum import StrEnum
+from itertools import accumulate
 from typing import Any, NamedTuple, overload
 
 from streamsel.streams import Array
@@ -22,7 +24,7 @@ class Outcome(StrEnum):
 
 
 OUTCOMES = tuple(Outcome)
-KEPT = frozenset((Outcome.SIGNIFICANT, Outcome.ADDED, Outcome.SUBSTITUTED))
+KEPT = OUTCOMES[:3]
 REASONS = {
     Outcome.SIGNIFICANT: "significant: it tells something new about the labels",
     Outcome.ADDED: "relevant, and no member can replace it",
@@ -71,16 +73,53 @@ class Decision(NamedTuple):
         return self._asdict() | fields | {"kept": self.kept, "reason": self.reason}
 
 
-class Decisions(Sequence[Decision]):
-    """The decisions on a batch, in order of arrival. Those that needed no member are made when asked for."""
+class Verdicts(NamedTuple):
+    """The loop's record of a run of columns, of which the `first` has that place in the stream.
 
-    def __init__(
-        self, names: Sequence[Hashable], outcomes: Array, relevance: Array, judged: dict[int, Decision]
-    ) -> None:
-        self._names, self._outcomes, self._relevance, self._judged = names, outcomes, relevance, judged
+    Members are known by arrival; `earlier` names those from before the run. `renewed` says that the first column
+    was a new version of a member.
+    """
+
+    names: Sequence[Hashable]
+    first: int
+    outcomes: Array
+    relevance: Array
+    members: Array
+    removals: dict[int, list[int]]
+    earlier: dict[int, Hashable]
+    renewed: bool
+
+    def decision(self, at: int) -> Decision:
+        name, member = self.names[at], self.members.item(at)
+        removed = tuple(map(self._name, self.removals[at])) if at in self.removals else ()
+        if self.renewed and at == 0:
+            removed = (name, *removed)
+        outcome = OUTCOMES[self.outcomes.item(at)]
+        return Decision(
+            name, outcome, self.relevance.item(at), removed, self._name(member) if member else None
+        )
+
+    def changes(self) -> list[int]:
+        changed = self.outcomes < len(KEPT)
+        changed[0] |= self.renewed
+        return list(changed.nonzero()[0].tolist())
+
+    def _name(self, arrival: int) -> Hashable:
+        return self.earlier[arrival] if arrival < self.first else self.names[arrival - self.first]
+
+
+class Decisions(Sequence[Decision]):
+    """The decisions on a batch, in order of arrival. Each is made when it is asked for."""
+
+    def __init__(self, runs: list[Verdicts]) -> None:
+        self._runs = runs
+        self._starts = [0, *accumulate(len(run.names) for run in runs)]
 
     def __len__(self) -> int:
-        return len(self._names)
+        return self._starts[-1]
+
+    def __iter__(self) -> Iterator[Decision]:
+        return (run.decision(at) for run in self._runs for at in range(len(run.names)))
 
     @overload
     def __getitem__(self, at: int) -> Decision: ...
@@ -90,9 +129,8 @@ class Decisions(Sequence[Decision]):
         if isinstance(at, slice):
             return [self[i] for i in range(len(self))[at]]
         at = range(len(self))[at]
-        return self._judged.get(at) or Decision(
-            self._names[at], OUTCOMES[self._outcomes[at]], float(self._relevance[at])
-        )
+        run = bisect_right(self._starts, at) - 1
+        return self._runs[run].decision(at - self._starts[run])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
@@ -102,7 +140,7 @@ class Decisions(Sequence[Decision]):
 
     def changes(self) -> Iterator[Decision]:
         """Yield only the decisions that changed the selection."""
-        return (decision for decision in self._judged.values() if decision.kept or decision.removed)
+        return (run.decision(at) for run in self._runs for at in run.changes())
 
 
 class Pick(NamedTuple):

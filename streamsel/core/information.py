@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamsel._jit import bare_kernel
+from streamsel._jit import step
 from streamsel.streams import Array
 
 
@@ -14,13 +14,13 @@ def xlogx_table(rows: int) -> Array:
     return np.asarray(counts * np.log(np.maximum(counts, 1)))
 
 
-@bare_kernel
+@step
 def split_entropy(size: int, positives: int, xlogx: Array) -> float:
     """Return `size` times the entropy of a label that is 1 in `positives` of `size` rows."""
     return float(xlogx[np.uint32(size)] - (xlogx[np.uint32(positives)] + xlogx[np.uint32(size - positives)]))
 
 
-@bare_kernel
+@step
 def binary_information(both: int, first: int, second: int, xlogx: Array) -> float:
     """Return the mutual information of two 0/1 columns from how often each, and both, are 1."""
     rows = len(xlogx) - 1
@@ -29,7 +29,7 @@ def binary_information(both: int, first: int, second: int, xlogx: Array) -> floa
     return information if information > 1e-13 else 0.0
 
 
-@bare_kernel
+@step
 def log_chance(statistic: float, freedom: float) -> float:
     """Return an upper bound on the log of the chi-squared tail.
 
@@ -43,7 +43,7 @@ def log_chance(statistic: float, freedom: float) -> float:
     return min(0.0, density + math.log(statistic / (statistic - max(freedom - 2.0, 0.0))))
 
 
-@bare_kernel
+@step
 def critical_statistic(log_bar: float, freedom: float) -> float:
     """Return the statistic at which `log_chance` falls to `log_bar`."""
     statistic = 2 * freedom - 2 * log_bar

@@ -5,220 +5,168 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import bare_kernel
-from streamsel.core import regression
+from streamsel._jit import bare_kernel, step
 from streamsel.core.binning import Binned
 from streamsel.core.coding import Code, fit_code
-from streamsel.core.counting import Target, Counts, count_column
+from streamsel.core.counting import Counts, Target, count_column
 from streamsel.core.information import critical_statistic
-from streamsel.core.regression import Fit, Trial, correlate, enter, fill_losses, leave, project
-from streamsel.core.rule import TIE, Candidate, Member, Rule, Settings
+from streamsel.core.regression import (
+    Fit,
+    Trial,
+    correlate,
+    enter,
+    fill_losses,
+    forward_gains,
+    leave,
+    project,
+    refit,
+    store,
+)
+from streamsel.core.roster import NOBODY, Candidate, Roster, Weighing, cheapest, exceeds
+from streamsel.core.significance import Hurdles, is_significant, set_hurdles, stays_significant
 from streamsel.streams import Array
-import os
 
 # A feature of which the members leave less than this share is a copy of them.
 COPY = 1e-3
-# To be significant on a label, a feature must still tell this share of what it tells on its own.
-FRESH = float(os.environ.get("FRESH",.1))
-REFIT_AFTER = 256
+REFIT_AFTER = 1024
 
 
-class Standing(NamedTuple):
-    """For each slot: its member's arrival, and the sum of squares on each label that makes it significant."""
+class Joint(NamedTuple):
+    """The rule's state, then its room for the newcomer."""
 
-    arrivals: Array
-    needs: Array
+    fit: Fit
+    hurdles: Hurdles
+    trial: Trial
+    code: Code
 
-
-class JointRule(Rule):
-    def __init__(self, target: Target, settings: Settings) -> None:
-        super().__init__(target, settings)
-        labels = len(target.weights)
-        self._code, self._needs = Code.empty(labels), np.empty(labels)
-        self._log_alpha = math.log(settings.alpha / max(np.count_nonzero(target.stakes), 1))
-        self._entries = np.zeros(1, np.int64)
-        self._weakest, self._least = -1, 0.0
-
-    def weigh(self, f: Candidate) -> Member | None:
-        floor = self._least * (1 + TIE) if self.full else -1.0
-        if f.ceiling <= floor:
-            return self.seats[self._weakest]
-        self.make_room()
-        log_bar = self._log_alpha - math.log(f.arrival)
-        alone, self._total, self._scale = describe(
-            f.binned, f.column, log_bar, self.target, self.counts, self._code, self._needs
-        )
-        if alone <= floor:
-            return self.seats[self._weakest]
-        rows, bins = f.entries
-        correlate(rows, bins, self._code.table, self._total, self._scale, self._fit, self._trial)
-        self._novelty, self._significant, self._nearest, self._rival = assess(
-            self._code.cross, self._needs, self.target.stakes, self._fit, self._trial, self._standing, self.full
-        )
-        return None
-
-    def is_significant(self, f: Candidate) -> bool:
-        return self._significant
-
-    def replaced_by(self, f: Candidate) -> Member | None:
-        fills_a_place = self.settings.k is not None and not self.full and self._novelty > COPY
-        return None if fills_a_place or self._rival >= 0 or not self.members else self.at(self._nearest)
-
-    def outranked_by(self, f: Candidate) -> Member | None:
-        return self.at(self._weakest) if self.full and self._rival < 0 else None
-
-    def substitute(self, f: Candidate) -> list[Member]:
-        swaps = self.full or (self.settings.k is None and not self._significant and self._rival >= 0)
-        slot, fit = self.seat(f).slot, self._fit
-        rows, bins = f.entries
-        store(slot, rows, bins, self._code, fit, self._trial)
-        fit.totals[slot], fit.scales[slot] = self._total, self._scale
-        self._standing.arrivals[slot], self._standing.needs[slot] = f.arrival, self._needs
-        enter(slot, self._novelty, fit, self._trial)
-        removed = []
-        if swaps:
-            removed.append(self.at(self._rival))
-            self.remove(removed[-1])
-        else:
-            self.settle()
-        while self.settings.k is None and (spent := least_spent(slot, fit, self._trial, self._standing)) >= 0:
-            removed.append(self.at(spent))
-            self.remove(removed[-1])
-        self._entries += 1
-        if self._entries[0] >= REFIT_AFTER + len(self.members):
-            self._entries[0] = 0
-            regression.refit(fit, self._trial, self._slots())
-            self.settle()
-        return removed
-
-    def remove(self, member: Member) -> None:
-        super().remove(member)
-        leave(member.slot, self._fit, self._trial)
-        self.settle()
-
-    def settle(self) -> None:
-        self._weakest, self._least = weakest(self.target.stakes, self._fit, self._trial, self._standing.arrivals)
-
-    def scores(self) -> list[float]:
-        return regression.forward_gains(self._fit, self.target.stakes, self._slots())
-
-    def explained(self) -> float:
-        return float(np.einsum("l,ls,sl->", self.target.stakes, self._fit.slopes, self._fit.cross))
+    @staticmethod
+    def empty(rows: int, labels: int, slots: int) -> "Joint":
+        state = Fit.empty(rows, labels, slots), Hurdles.empty(labels, slots)
+        return Joint(*state, Trial.empty(labels, slots), Code.empty(labels))
 
     def arrays(self) -> dict[str, Array]:
-        return self._fit._asdict() | self._standing._asdict() | {"entries": self._entries}
+        return self.fit._asdict() | self.hurdles._asdict()
 
-    def allocate(self, slots: int) -> None:
-        labels = len(self.target.weights)
-        self._fit, self._trial = Fit.empty(self.rows, labels, slots), Trial.empty(labels, slots)
-        self._standing = Standing(np.zeros(slots, np.int64), np.zeros((slots, labels)))
+    def is_sound(self, seated: Array) -> bool:
+        fit = self.fit
+        products = fit.totals, fit.scales, fit.gram, fit.cross, fit.inverse, fit.slopes, fit.losses
+        return (
+            all((np.abs(array) < 1e30).all() for array in products)
+            and np.array_equal(fit.scales > 0, seated)
+            and np.allclose(fit.gram @ fit.inverse, np.diag(seated), atol=1e-3)
+            and not fit.inverse[~seated].any()
+        )
 
-    def is_sound(self) -> bool:
-        fit, seated = self._fit, np.array([member is not None for member in self.seats])
-        finite = all((np.abs(array) < 1e30).all() for array in (fit.totals, fit.scales, fit.cross, fit.slopes))
-        identity = np.allclose(fit.gram @ fit.inverse, np.diag(seated), atol=1e-3) and not fit.inverse[~seated].any()
-        return finite and identity and all(((a > 0) == seated).all() for a in (fit.scales, fit.inverse.diagonal()))
+    def remove(self, slot: int, target: Target) -> None:
+        retract(slot, target.stakes, self.fit, self.trial)
 
-    def _slots(self) -> list[int]:
-        return [member.slot for member in self.members.values()]
+    def scores(self, slots: list[int], roster: Roster, target: Target) -> list[float]:
+        return forward_gains(self.fit, target.stakes, slots)
 
-
-@bare_kernel
-def describe(
-    binned: Binned, column: int, log_bar: float, target: Target, counts: Counts, code: Code, needs: Array
-) -> tuple[float, float, float]:
-    """Code a column and fill in its `needs`. Return what it explains alone, and its code's sum and scale."""
-    count_column(binned, column, target, counts)
-    total, scale, freedom = fit_code(binned, column, target, counts, code)
-    rows, critical, alone = len(target.xlogx) - 1, critical_statistic(log_bar, freedom), 0.0
-    for label in range(len(needs)):
-        squares, rate = code.cross[label] ** 2, target.positives[label] / rows
-        alone += target.stakes[label] * squares
-        statistic = 2 * rows * counts.information[label]
-        needs[label] = np.inf
-        if statistic > critical:
-            # Squares overstate the evidence on a rare label, so the G statistic caps it.
-            needs[label] = max(critical * rate * (1 - rate), squares * max(critical / statistic, FRESH))
-    return alone, total, scale
+    def explained(self, roster: Roster, target: Target) -> float:
+        return float(np.einsum("l,ls,sl->", target.stakes, self.fit.slopes, self.fit.cross))
 
 
-@bare_kernel
-def assess(
-    cross: Array, needs: Array, stakes: Array, fit: Fit, trial: Trial, standing: Standing, full: bool
-) -> tuple[float, bool, int, int]:
-    """Return a newcomer's novelty, whether it is significant, the member most like it, and its rival, or -1.
+retract = bare_kernel(leave)
 
-    The rival is the member that would cost least with the newcomer in, if that is less than the newcomer adds.
+
+@step
+def weigh(
+    rule: Joint, f: Candidate, alpha: float, binned: Binned, target: Target, counts: Counts, roster: Roster
+) -> Weighing:
+    """Measure a relevant feature against the members."""
+    fit, trial, code = rule.fit, rule.trial, rule.code
+    weakest = cheapest(fit.losses, roster.arrivals) if f.full else NOBODY
+    floor = fit.losses[weakest] if f.full else -1.0
+    # One that explains less on its own than the weakest member adds is not worth the products.
+    if not exceeds(f.ceiling, floor):
+        return Weighing(False, NOBODY, weakest, NOBODY)
+    count_column(binned, f.column, target, counts)
+    total, scale, freedom = fit_code(binned, f.column, target, counts, code)
+    if not exceeds(explains(code.cross, 1.0, target.stakes), floor):
+        return Weighing(False, NOBODY, weakest, NOBODY)
+    span = slice(binned.starts[f.column], binned.starts[f.column + 1])
+    correlate(binned.rows[span], binned.bins[span], code.table, total, scale, fit, trial)
+    novelty = project(trial.correlations, code.cross, fit, trial)
+    nearest = most_alike(trial.correlations, roster.arrivals)
+    if novelty <= COPY:
+        return Weighing(False, nearest, NOBODY, NOBODY)
+    critical = critical_statistic(math.log(alpha / f.arrival) - target.log_tests, freedom)
+    set_hurdles(f.slot, critical, binned.widths[f.column], code.cross, counts, target, fit, rule.hurdles)
+    significant = is_significant(f.slot, novelty, trial, rule.hurdles)
+    if f.spare or (significant and not f.full):
+        return Weighing(significant, NOBODY, NOBODY, NOBODY)
+    rival = find_rival(novelty, f.full, target.stakes, fit, trial, rule.hurdles, roster.arrivals)
+    if rival == NOBODY:
+        return Weighing(significant, nearest, weakest, NOBODY)
+    return Weighing(significant, NOBODY, NOBODY, rival)
+
+
+@step
+def substitute(
+    rule: Joint, f: Candidate, weighing: Weighing, binned: Binned, target: Target, roster: Roster, out: Array
+) -> int:
+    """Keep the feature just weighed, and remove the members that it replaces. List their slots; return their count."""
+    fit, trial, slot = rule.fit, rule.trial, f.slot
+    span = slice(binned.starts[f.column], binned.starts[f.column + 1])
+    store(slot, binned.rows[span], binned.bins[span], rule.code.table, rule.code.cross, fit, trial)
+    enter(slot, fit, trial)
+    if f.entry % REFIT_AFTER == 0:
+        refit(fit, trial)
+    fill_losses(target.stakes, fit, trial, 0.0, fit.losses)
+    count, leaver = 0, weighing.rival
+    while True:
+        if leaver == NOBODY and not (f.spare or f.full):
+            leaver = least_spent(slot, fit, trial, rule.hurdles, roster.arrivals)
+        if leaver == NOBODY:
+            return count
+        leave(leaver, target.stakes, fit, trial)
+        out[count], count, leaver = leaver, count + 1, NOBODY
+
+
+@step
+def explains(cross: Array, novelty: float, stakes: Array) -> float:
+    share = 0.0
+    for label in range(len(cross)):
+        share += stakes[label] * cross[label] ** 2
+    return share / novelty
+
+
+@step
+def most_alike(correlations: Array, arrivals: Array) -> int:
+    nearest, closeness = NOBODY, -1.0
+    for slot in range(len(arrivals)):
+        if arrivals[slot] and abs(correlations[slot]) > closeness:
+            nearest, closeness = slot, abs(correlations[slot])
+    return nearest
+
+
+@step
+def find_rival(
+    novelty: float, full: bool, stakes: Array, fit: Fit, trial: Trial, hurdles: Hurdles, arrivals: Array
+) -> int:
+    """Return the member that would cost least with the newcomer in, if that is less than the newcomer adds.
+
     While there is room, only a member that would no longer be significant can be a rival.
     """
-    novelty, nearest, closeness = project(trial.correlations, cross, fit, trial), -1, -1.0
-    for slot in range(len(fit.scales)):
-        if fit.scales[slot] and abs(trial.correlations[slot]) > closeness:
-            nearest, closeness = slot, abs(trial.correlations[slot])
-    if novelty <= COPY:
-        return novelty, False, nearest, -1
-    gain, significant = 0.0, False
-    for label in range(len(stakes)):
-        squares = trial.left[label] ** 2 / novelty
-        gain += stakes[label] * squares
-        significant |= squares > needs[label]
-    fill_losses(stakes, fit, trial, 1 / novelty, trial.losses)
-    for slot in range(len(fit.scales)):
-        worth_more = trial.losses[slot] * (1 + TIE) >= gain
-        if worth_more or (not full and stays_significant(slot, fit, trial, 1 / novelty, standing.needs)):
-            trial.losses[slot] = np.inf
-    return novelty, significant, nearest, cheapest(trial.losses, standing.arrivals)
-
-
-@bare_kernel
-def stays_significant(slot: int, fit: Fit, trial: Trial, weight: float, needs: Array) -> bool:
-    """Tell whether a member is significant, with the newcomer in if `weight` is 1 / its novelty."""
-    loading = trial.loadings[slot]
-    diagonal = fit.inverse[slot, slot] + loading**2 * weight
-    for label in range(len(trial.left)):
-        if (fit.slopes[label, slot] - loading * trial.left[label] * weight) ** 2 > needs[slot, label] * diagonal:
-            return True
-    return False
-
-
-@bare_kernel
-def cheapest(losses: Array, arrivals: Array) -> int:
-    """Return the slot with the least finite loss, or -1. Among equals the latest arrival is the one to go."""
-    least, chosen = np.inf, -1
+    gain, losses = explains(trial.left, novelty, stakes), trial.losses
+    fill_losses(stakes, fit, trial, 1 / novelty, losses)
     for slot in range(len(losses)):
-        least = min(least, losses[slot])
-    for slot in range(len(losses)):
-        if losses[slot] <= least * (1 + TIE) < np.inf and (chosen < 0 or arrivals[slot] > arrivals[chosen]):
-            chosen = slot
-    return chosen
+        if not exceeds(gain, losses[slot]) or (
+            not full and stays_significant(slot, 1 / novelty, fit, trial, hurdles)
+        ):
+            losses[slot] = np.inf
+    return cheapest(losses, arrivals)
 
 
-@bare_kernel
-def weakest(stakes: Array, fit: Fit, trial: Trial, arrivals: Array) -> tuple[int, float]:
-    """Bring the members' losses up to date, and return the slot and the loss of the least."""
-    fill_losses(stakes, fit, trial, 0.0, fit.losses)
-    slot = cheapest(fit.losses, arrivals)
-    return slot, fit.losses[slot]
-
-
-@bare_kernel
-def least_spent(newcomer: int, fit: Fit, trial: Trial, standing: Standing) -> int:
-    """Return the cheapest of the older members that are no longer significant, or -1."""
+@step
+def least_spent(newcomer: int, fit: Fit, trial: Trial, hurdles: Hurdles, arrivals: Array) -> int:
+    """Return the cheapest of the older members that are no longer significant."""
     for slot in range(len(fit.losses)):
-        spent = slot != newcomer and not stays_significant(slot, fit, trial, 0.0, standing.needs)
+        spent = (
+            slot != newcomer
+            and fit.scales[slot] > 0
+            and not stays_significant(slot, 0.0, fit, trial, hurdles)
+        )
         trial.losses[slot] = fit.losses[slot] if spent else np.inf
-    return cheapest(trial.losses, standing.arrivals)
-
-
-@bare_kernel
-def store(slot: int, rows: Array, bins: Array, code: Code, fit: Fit, trial: Trial) -> None:
-    """Write a newcomer's code and products into its slot."""
-    for row in range(len(fit.codes)):
-        fit.codes[row, slot] = 0
-    for i in range(len(rows)):
-        fit.codes[rows[i], slot] = code.table[bins[i]]
-    for other in range(len(fit.gram)):
-        fit.gram[slot, other] = fit.gram[other, slot] = trial.correlations[other]
-    fit.gram[slot, slot] = 1.0
-    for label in range(len(code.cross)):
-        fit.cross[slot, label] = code.cross[label]
+    return cheapest(trial.losses, arrivals)

@@ -62,13 +62,16 @@ def label_matrix(labels: Any) -> LabelMatrix:
         labels = as_array(labels)
     shape = np.shape(labels.codes if isinstance(labels, Categorical) else labels)
     if len(shape) not in (1, 2) or 0 in shape:
-        raise ValueError(f"labels must be a matrix of rows by labels or one target vector, not of shape {shape}")
+        raise ValueError(
+            f"labels must be a matrix of rows by labels or one target vector, not of shape {shape}"
+        )
     check_limit("rows", shape[0], MAX_ROWS)
     width = shape[1] if len(shape) == 2 else 1
     check_limit("labels", width, MAX_LABELS)
+    named = names is not None or len(shape) == 2
     names = _checked_names(names, width)
     if width == 1:
-        rows, cells, values, names = _target_cells(labels, names[0] if len(shape) == 2 else None)
+        rows, cells, values, names = _target_cells(labels, names[0] if named else None)
     else:
         rows, cells, values = _matrix_cells(labels, names)
     return _complete_rows(shape[0], rows, cells, values, names, index)
@@ -92,7 +95,9 @@ def _stack(columns: Sequence[Any], names: Sequence[Hashable]) -> Array:
         if levels is not None:
             truths = [TRUTH.get(str(level).lower().removesuffix(".0")) for level in levels]
             if None in truths:
-                raise ValueError(f"label {name!r} holds {levels[truths.index(None)]!r:.60}; labels must be 0 or 1")
+                raise ValueError(
+                    f"label {name!r} holds {levels[truths.index(None)]!r:.60}; labels must be 0 or 1"
+                )
             values = np.array([*truths, np.nan])[np.nan_to_num(values, nan=-1).astype(np.intp)]
         numbers.append(values)
     return np.column_stack(numbers) if numbers else np.empty((0, 0))
@@ -114,7 +119,7 @@ def _matrix_cells(matrix: Any, names: list[Hashable]) -> tuple[Array, Array, Arr
 
 
 def _target_cells(target: Any, label: Hashable) -> tuple[Array, Array, Array, list[Hashable]]:
-    """Make a label of each class. A 0/1 column of a matrix, which has a `label` name, stays one label."""
+    """Make a label of each class. A 0/1 column that has a `label` name stays one label."""
     values, levels = as_vector(target)
     values = (values.toarray().ravel() if is_sparse(values) else values).astype(float)
     missing = np.isnan(values)
@@ -157,7 +162,9 @@ def _complete_rows(
     missing = values != values
     if len(wrong := np.flatnonzero((values != 1) & ~missing)):
         at = wrong[0]
-        raise ValueError(f"label {names[labels[at]]!r} is {values[at]} in row {rows[at]}; labels must be 0 or 1")
+        raise ValueError(
+            f"label {names[labels[at]]!r} is {values[at]} in row {rows[at]}; labels must be 0 or 1"
+        )
     sizes, kept = np.bincount(rows, minlength=count), None
     if missing.any():
         complete = np.bincount(rows[missing], minlength=count) == 0

@@ -1,82 +1,133 @@
 """The significance, relevance and redundancy-substitution loop (steps S5 to S12 of the patent)."""
 
-from collections.abc import Hashable, Sequence
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from streamsel.core.binning import IDENTIFIER
-from streamsel.core.decisions import OUTCOMES, Decision, Outcome
-from streamsel.core.rule import Candidate, Rule
-from streamsel.core.screening import Screened
+from streamsel._jit import bare_kernel, by_type, step
+from streamsel.core import joint, pairwise
+from streamsel.core.binning import IDENTIFIER, Binned
+from streamsel.core.counting import Counts, Target
+from streamsel.core.decisions import OUTCOMES, Outcome
+from streamsel.core.roster import NOBODY, Candidate, Roster
+from streamsel.core.screening import CEILING, CHANCE, RELEVANCE
 from streamsel.streams import Array
 
-_IRRELEVANT, _CONSTANT, _IDENTIFIER = map(OUTCOMES.index, (Outcome.IRRELEVANT, Outcome.CONSTANT, Outcome.IDENTIFIER))
+SIGNIFICANT, ADDED, SUBSTITUTED, IRRELEVANT, REDUNDANT, OUTRANKED, CONSTANT, NUMBERS_ROWS, _ = range(
+    len(OUTCOMES)
+)
+assert OUTCOMES[NUMBERS_ROWS] is Outcome.IDENTIFIER
+# A tally counts each outcome, and then these.
+SEEN, RELEVANT, MEMBERS, LOGGED, TALLIES = range(len(OUTCOMES), len(OUTCOMES) + 5)
+
+Rule = joint.Joint | pairwise.Pairwise
+weigh = by_type({joint.Joint: joint.weigh, pairwise.Pairwise: pairwise.weigh})
+substitute = by_type({joint.Joint: joint.substitute, pairwise.Pairwise: pairwise.substitute})
 
 
-class Loop:
-    """Judges features in order of arrival, and counts the outcomes."""
+class Bars(NamedTuple):
+    """The settings as numbers. `fill` says that spare places are to be filled, `by_chance` that `alpha` applies."""
 
-    def __init__(self, rule: Rule) -> None:
-        self.rule = rule
-        self.seen = 0
-        self.relevant = 0
-        self.counts = dict.fromkeys(OUTCOMES, 0)
-
-    def judge(self, f: Candidate) -> Decision:
-        """Take one feature through the steps.
-
-        The patent asks about significance (S8) before relevance (S9). Under both rules a significant feature is
-        a relevant one, so the cheap question comes first. It also settles the empty set (S6 and S7).
-        """
-        rule = self.rule
-        if not rule.is_relevant(f, self.relevant):  # S7, S9
-            return Decision(f.name, _rejection(f), f.relevance)
-        self.relevant += 1
-        if weakest := rule.weigh(f):
-            return Decision(f.name, Outcome.OUTRANKED, f.relevance, (), weakest.name)
-        significant = rule.is_significant(f)  # S8
-        if not significant and (holder := rule.replaced_by(f)):  # S10
-            return Decision(f.name, Outcome.REDUNDANT, f.relevance, (), holder.name)
-        if weakest := rule.outranked_by(f):
-            return Decision(f.name, Outcome.OUTRANKED, f.relevance, (), weakest.name)
-        removed = tuple(member.name for member in rule.substitute(f))  # S11
-        outcome = Outcome.SIGNIFICANT if significant else Outcome.SUBSTITUTED if removed else Outcome.ADDED
-        decision = Decision(f.name, outcome, f.relevance, removed, removed[0] if removed else None)
-        rule.members[f.name].reason = decision.reason
-        return decision
-
-    def arrive(self, f: Candidate) -> Decision:
-        """Judge a feature, after its older version, if there is one, has left."""
-        if older := self.rule.members.get(f.name):
-            self.rule.remove(older)
-        decision = self.judge(f)
-        self.seen = f.arrival
-        self.counts[decision.outcome] += 1
-        return decision._replace(removed=(f.name, *decision.removed)) if older else decision
-
-    def run(self, names: Sequence[Hashable], block: Screened) -> tuple[Array, dict[int, Decision]]:
-        """Judge a block (S5, S12). Return the outcome of each plain rejection, and the other decisions by column."""
-        first, binned = self.seen + 1, block.binned
-        hopeful = self.rule.may_be_relevant(block.relevance, block.chance)
-        columns = np.flatnonzero(hopeful).tolist()
-        # A hopeless column still unseats a member of its name.
-        watched = {names[column] for column in columns} | self.rule.members.keys()
-        if sum(map(watched.__contains__, names)) > len(columns):
-            columns = [column for column, name in enumerate(names) if name in watched]
-        measures = (array[columns].tolist() for array in (block.relevance, block.chance, block.ceiling))
-        judged = {
-            column: self.arrive(Candidate(names[column], binned, column, relevance, chance, ceiling, first + column))
-            for column, relevance, chance, ceiling in zip(columns, *measures, strict=True)
-        }
-        outcomes = np.where(np.isnan(block.chance), _CONSTANT, _IRRELEVANT).astype(np.uint8)
-        outcomes[binned.kinds == IDENTIFIER] = _IDENTIFIER
-        for outcome, count in zip(OUTCOMES, np.bincount(np.delete(outcomes, columns)).tolist(), strict=False):
-            self.counts[outcome] += count
-        self.seen = first + len(names) - 1
-        return outcomes, judged
+    places: int
+    fill: bool
+    by_chance: bool
+    alpha: float
+    delta: float
 
 
-def _rejection(f: Candidate) -> Outcome:
-    if f.chance == f.chance:
-        return Outcome.IRRELEVANT
-    return Outcome.IDENTIFIER if f.binned.kinds[f.column] == IDENTIFIER else Outcome.CONSTANT
+class Log(NamedTuple):
+    """Each column's outcome and the arrival of the member responsible, and (column, arrival) for each that left."""
+
+    outcomes: Array
+    members: Array
+    removals: Array
+
+    @staticmethod
+    def empty(columns: int, members: int) -> "Log":
+        removals = np.empty((columns + members, 2), np.int64)
+        return Log(np.empty(columns, np.uint8), np.empty(columns, np.int64), removals)
+
+
+@step
+def is_relevant(relevance: float, chance: float, share: float, bars: Bars) -> bool:
+    """The bar on chance rises as the `share` of relevant arrivals falls, so that endless noise lets almost none in."""
+    if not (relevance > bars.delta and chance == chance):
+        return False
+    return not bars.by_chance or (chance < 0 and chance <= math.log(bars.alpha * share * (0.1 + 0.9 * share)))
+
+
+@bare_kernel
+def run(
+    rule: Rule,
+    roster: Roster,
+    tally: Array,
+    bars: Bars,
+    target: Target,
+    counts: Counts,
+    leavers: Array,
+    binned: Binned,
+    measures: Array,
+    start: int,
+    done: int,
+    log: Log,
+) -> int:
+    """Fill the log of the screened columns from `start`. Return how many are `done`: all, unless slots run out.
+
+    The patent asks about significance (S8) before relevance (S9). Under both rules a significant feature is a
+    relevant one, so the cheap question comes first. An empty set (S6, S7) needs no case of its own.
+    """
+    for at in range(done, len(log.outcomes)):  # S5, S12
+        if tally[MEMBERS] == len(roster.arrivals):
+            return at
+        column = start + at
+        tally[SEEN] += 1
+        relevance, chance, member = measures[RELEVANCE, column], measures[CHANCE, column], 0
+        if not is_relevant(relevance, chance, (tally[RELEVANT] + 1) / tally[SEEN], bars):  # S7, S9
+            useless = NUMBERS_ROWS if binned.kinds[column] == IDENTIFIER else CONSTANT
+            outcome = IRRELEVANT if chance == chance else useless
+        else:
+            f = admit(column, measures, tally, bars, roster.arrivals)
+            weighing = weigh(rule, f, bars.alpha, binned, target, counts, roster)
+            if not weighing.significant and weighing.replaced_by != NOBODY:  # S8, S10
+                outcome, member = REDUNDANT, roster.arrivals[weighing.replaced_by]
+            elif weighing.outranked_by != NOBODY:
+                outcome, member = OUTRANKED, roster.arrivals[weighing.outranked_by]
+            else:  # S11
+                seat(f, counts.information, roster)
+                count = substitute(rule, f, weighing, binned, target, roster, leavers)
+                outcome = SIGNIFICANT if weighing.significant else SUBSTITUTED if count else ADDED
+                member = roster.arrivals[leavers[0]] if count else 0
+                unseat(at, leavers[:count], roster.arrivals, tally, log.removals)
+        log.outcomes[at], log.members[at] = outcome, member
+        tally[outcome] += 1
+    return len(log.outcomes)
+
+
+@step
+def admit(column: int, measures: Array, tally: Array, bars: Bars, arrivals: Array) -> Candidate:
+    """Count a relevant column, and see what room there is for it."""
+    tally[RELEVANT] += 1
+    slot, full = 0, tally[MEMBERS] >= bars.places
+    while arrivals[slot]:
+        slot += 1
+    entry = tally[SIGNIFICANT] + tally[ADDED] + tally[SUBSTITUTED] + 1
+    relevance, ceiling = measures[RELEVANCE, column], measures[CEILING, column]
+    return Candidate(column, tally[SEEN], slot, entry, relevance, ceiling, full, bars.fill and not full)
+
+
+@step
+def seat(f: Candidate, information: Array, roster: Roster) -> None:
+    roster.arrivals[f.slot], roster.relevance[f.slot] = f.arrival, f.relevance
+    for label in range(len(information)):
+        roster.information[f.slot, label] = information[label]
+
+
+@step
+def unseat(column: int, slots: Array, arrivals: Array, tally: Array, removals: Array) -> None:
+    """Free the slots of the members that a column has replaced."""
+    for i in range(len(slots)):
+        removals[tally[LOGGED], 0], removals[tally[LOGGED], 1] = column, arrivals[slots[i]]
+        tally[LOGGED] += 1
+        arrivals[slots[i]] = 0
+    tally[MEMBERS] += 1 - len(slots)

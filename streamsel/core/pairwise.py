@@ -1,136 +1,139 @@
 """The literature's rule: features are compared two at a time, by mutual information."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import bare_kernel
-from streamsel.core.binning import MOST_BINS
-from streamsel.core.counting import count_column
-from streamsel.core.rule import TIE, Candidate, Member, Rule
+from streamsel._jit import step
+from streamsel.core.binning import MOST_BINS, Binned
+from streamsel.core.counting import Counts, Target, count_column
+from streamsel.core.roster import NOBODY, Candidate, Roster, Weighing, cheapest, exceeds
 from streamsel.streams import Array
 
 
-class PairwiseRule(Rule):
-    def may_be_relevant(self, relevance: Array, chance: Array) -> Array:
-        if self.settings.delta is None:
-            return super().may_be_relevant(relevance, chance)
-        return (relevance > self.settings.delta) & ~np.isnan(chance)
+class Pairwise(NamedTuple):
+    """Each member's bin in every row and its rows in each bin, and its information `shared` with the newcomer."""
 
-    def is_relevant(self, f: Candidate, relevant: int) -> bool:
-        if self.settings.delta is None:
-            return super().is_relevant(f, relevant)
-        return f.relevance > self.settings.delta and not math.isnan(f.chance)
+    bins: Array
+    sizes: Array
+    shared: Array
+    table: Array
 
-    def weigh(self, f: Candidate) -> Member | None:
-        if self.full and not _exceeds(f.relevance, (weakest := self._weakest()).relevance):
-            return weakest
-        self.make_room()
-        count_column(f.binned, f.column, self.target, self.counts)
-        sizes = self.counts.sizes[: f.binned.widths[f.column]]
-        rows, bins = f.entries
-        shared = np.zeros(len(self.seats))
-        table = np.zeros((len(sizes), MOST_BINS), np.int64)
-        share_information(rows, bins, sizes, self._bins, self._sizes, self.target.xlogx, table, shared)
-        self._shared = [(member, shared[member.slot]) for member in self.members.values()]
-        self._entropy = (self.target.xlogx[-1] - self.target.xlogx[sizes].sum()) / self.rows
-        return None
-
-    def is_significant(self, f: Candidate) -> bool:
-        # A copy of a strong member is above the mean too, and tells nothing new.
-        copy = any(
-            not _exceeds(self._entropy, shared) and not _exceeds(f.relevance, g.relevance) for g, shared in self._shared
-        )
-        mean = math.fsum(self.scores()) / len(self.members) if self.members else math.inf
-        return _exceeds(f.relevance, mean) and not copy
-
-    def replaced_by(self, f: Candidate) -> Member | None:
-        able = [pair for pair in self._shared if not _exceeds(f.relevance, min(pair[0].relevance, pair[1]))]
-        most = max((shared for _, shared in able), default=0.0)
-        return next((g for g, shared in able if not _exceeds(most, shared)), None)
-
-    def outranked_by(self, f: Candidate) -> Member | None:
-        return None
-
-    def substitute(self, f: Candidate) -> list[Member]:
-        removed = []
-        if not self.is_significant(f):
-            weaker = (pair for pair in self._shared if _exceeds(f.relevance, pair[0].relevance))
-            removed = [g for g, shared in weaker if not _exceeds(g.relevance, shared)]
-        if self.full and not removed:
-            removed = [self._weakest()]
-        slot, (rows, bins), width = self.seat(f).slot, f.entries, f.binned.widths[f.column]
-        self._bins[slot] = f.binned.bases[f.column]
-        self._bins[slot, rows] = bins
-        self._sizes[slot, :width] = self.counts.sizes[:width]
-        for member in removed:
-            self.remove(member)
-        return removed
-
-    def remove(self, member: Member) -> None:
-        super().remove(member)
-        self._sizes[member.slot] = 0
-
-    def scores(self) -> list[float]:
-        return [member.relevance for member in self.members.values()]
-
-    def explained(self) -> float:
-        """Pairs say nothing of what members add up to, so each label counts its best single member."""
-        best = np.max([member.information for member in self.members.values()] or [0.0], axis=0)
-        entropy = (self.target.weights * self.target.entropies()).sum()
-        return float((self.target.weights * best).sum() / (entropy or 1))
+    @staticmethod
+    def empty(rows: int, labels: int, slots: int) -> "Pairwise":
+        state = np.zeros((slots, rows), np.uint8), np.zeros((slots, MOST_BINS), np.int64)
+        return Pairwise(*state, np.zeros(slots), np.zeros((MOST_BINS, MOST_BINS), np.int64))
 
     def arrays(self) -> dict[str, Array]:
-        return {"bins": self._bins, "sizes": self._sizes}
+        return {"bins": self.bins}
 
-    def allocate(self, slots: int) -> None:
-        self._bins, self._sizes = np.zeros((slots, self.rows), np.uint8), np.zeros((slots, MOST_BINS), np.int64)
+    def is_sound(self, seated: Array) -> bool:
+        return bool(self.bins.max() < MOST_BINS)
 
-    def is_sound(self) -> bool:
-        return all(
-            np.array_equal(sizes, np.bincount(bins if member else bins[:0], minlength=MOST_BINS))
-            for member, bins, sizes in zip(self.seats, self._bins, self._sizes, strict=True)
-        )
+    def remove(self, slot: int, target: Target) -> None:
+        """A free slot is never read, so there is nothing to undo."""
 
-    def _weakest(self) -> Member:
-        least = min(self.scores())
-        return next(g for g in reversed(self.members.values()) if not _exceeds(g.relevance, least))
+    def scores(self, slots: list[int], roster: Roster, target: Target) -> list[float]:
+        return list(roster.relevance[slots].tolist())
 
-
-def _exceeds(a: float, b: float) -> bool:
-    return a > b * (1 + TIE)
+    def explained(self, roster: Roster, target: Target) -> float:
+        """Pairs say nothing of what members add up to, so each label counts its best single member."""
+        best = roster.information[roster.arrivals > 0].max(axis=0, initial=0)
+        return float((target.weights * best).sum() / ((target.weights * target.entropies).sum() or 1))
 
 
-@bare_kernel
-def share_information(
-    rows: Array,
-    bins: Array,
-    sizes: Array,
-    member_bins: Array,
-    member_sizes: Array,
-    xlogx: Array,
-    table: Array,
+@step
+def weigh(
+    rule: Pairwise, f: Candidate, alpha: float, binned: Binned, target: Target, counts: Counts, roster: Roster
+) -> Weighing:
+    """Measure a relevant feature against each member."""
+    weakest = cheapest(roster.relevance, roster.arrivals) if f.full else NOBODY
+    if f.full and not exceeds(f.relevance, roster.relevance[weakest]):
+        return Weighing(False, NOBODY, weakest, NOBODY)
+    count_column(binned, f.column, target, counts)
+    sizes = counts.sizes[: binned.widths[f.column]]
+    span = slice(binned.starts[f.column], binned.starts[f.column + 1])
+    own, holder = entropy(sizes, target.xlogx), NOBODY
+    for slot in range(len(roster.arrivals)):
+        if roster.arrivals[slot]:
+            shared = rule.shared[slot] = share(
+                binned.rows[span], binned.bins[span], own, rule, slot, target.xlogx
+            )
+            able = not exceeds(f.relevance, min(roster.relevance[slot], shared))
+            if able and (holder == NOBODY or exceeds(shared, rule.shared[holder])):
+                holder = slot
+    # A copy of a strong member is above the mean too, and tells nothing new.
+    copy = holder != NOBODY and not exceeds(own, rule.shared[holder])
+    return Weighing(is_significant(f.relevance, roster) and not copy, holder, NOBODY, weakest)
+
+
+@step
+def is_significant(relevance: float, roster: Roster) -> bool:
+    """Tell whether a feature is more relevant than the members' mean."""
+    total, count = 0.0, 0
+    for slot in range(len(roster.arrivals)):
+        if roster.arrivals[slot]:
+            total, count = total + roster.relevance[slot], count + 1
+    return exceeds(relevance * count, total)
+
+
+@step
+def substitute(
+    rule: Pairwise,
+    f: Candidate,
+    weighing: Weighing,
+    binned: Binned,
+    target: Target,
+    roster: Roster,
     out: Array,
-) -> None:
-    """Fill in a column's mutual information with the member in each slot. `table` is all zeros, before and after."""
-    total = len(xlogx) - 1
-    for slot in range(len(out)):
-        width = MOST_BINS
-        while width and not member_sizes[slot, width - 1]:
-            width -= 1
-        if not width:
-            continue
-        for i in range(len(rows)):
-            table[bins[i], member_bins[slot, rows[i]]] += 1
-        information = xlogx[total]
-        for b in range(len(sizes)):
-            information -= xlogx[sizes[b]]
-        for theirs in range(width):
-            unlisted = member_sizes[slot, theirs]
-            information -= xlogx[unlisted]
-            for b in range(len(sizes)):
-                information += xlogx[table[b, theirs]]
-                unlisted -= table[b, theirs]
-                table[b, theirs] = 0
-            information += xlogx[unlisted]
-        out[slot] = max(information, 0.0) / total
+) -> int:
+    """Keep the feature just weighed, and remove the members that it replaces. List their slots; return their count."""
+    slot = f.slot
+    for row in range(rule.bins.shape[1]):
+        rule.bins[slot, row] = binned.bases[f.column]
+    for i in range(binned.starts[f.column], binned.starts[f.column + 1]):
+        rule.bins[slot, binned.rows[i]] = binned.bins[i]
+    for b in range(MOST_BINS):
+        rule.sizes[slot, b] = 0
+    count = 0
+    for g in range(len(roster.arrivals)):
+        weaker = roster.arrivals[g] > 0 and exceeds(f.relevance, roster.relevance[g])
+        if weaker and not weighing.significant and not exceeds(roster.relevance[g], rule.shared[g]):
+            out[count], count = g, count + 1
+    if f.full and not count:
+        out[0], count = weighing.rival, 1
+    return count
+
+
+@step
+def entropy(sizes: Array, xlogx: Array) -> float:
+    total = xlogx[-1]
+    for b in range(len(sizes)):
+        total -= xlogx[sizes[b]]
+    return float(total / (len(xlogx) - 1))
+
+
+@step
+def share(rows: Array, bins: Array, own: float, rule: Pairwise, slot: int, xlogx: Array) -> float:
+    """Return a column's mutual information with a member: its `own` entropy less what is left given the member."""
+    theirs, sizes, table, width = rule.bins[slot], rule.sizes[slot], rule.table, 0
+    used = MOST_BINS
+    while used and not sizes[used - 1]:
+        used -= 1
+    if not used:  # A member's sizes are counted when first needed.
+        for row in range(len(theirs)):
+            sizes[theirs[row]] += 1
+            used = max(used, theirs[row] + 1)
+    for i in range(len(rows)):
+        table[theirs[rows[i]], bins[i]] += 1
+        width = max(width, bins[i] + 1)
+    left = 0.0
+    for their_bin in range(used):
+        unlisted = sizes[their_bin]
+        left += xlogx[unlisted]
+        for b in range(width):
+            left -= xlogx[table[their_bin, b]]
+            unlisted -= table[their_bin, b]
+            table[their_bin, b] = 0
+        left -= xlogx[unlisted]
+    return max(own - left / len(theirs), 0.0)

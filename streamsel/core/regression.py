@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import bare_kernel
+from streamsel._jit import step
 from streamsel.streams import Array
 
 # 127 squared, this many times, fits in 32 bits.
 PRODUCT_ROWS = 1 << 17
+TOTAL, SCALE, NOVELTY = range(3)
 
 
 class Fit(NamedTuple):
@@ -33,13 +34,15 @@ class Fit(NamedTuple):
 
     @staticmethod
     def empty(rows: int, labels: int, slots: int) -> "Fit":
-        shapes = slots, slots, (slots, slots), (slots, labels), (slots, slots), (labels, slots), slots
-        return Fit(np.zeros((rows, slots), np.int8), *map(np.zeros, shapes))
+        each, square = (slots,), (slots, slots)
+        shapes = each, each, square, (slots, labels), square, (labels, slots), each
+        return Fit._make([np.zeros((rows, slots), np.int8), *(np.zeros(shape) for shape in shapes)])
 
 
 class Trial(NamedTuple):
     """A newcomer beside the members: its `correlations` with them, its `loadings` on them, what is `left` of its
-    product with each label, and the members' `losses` if it were in.
+    product with each label, and the members' `losses` if it were in. `facts` holds its code's sum and scale, and
+    its novelty: the share of it that the members do not hold.
     """
 
     correlations: Array
@@ -47,16 +50,21 @@ class Trial(NamedTuple):
     left: Array
     losses: Array
     products: Array
+    facts: Array
 
     @staticmethod
     def empty(labels: int, slots: int) -> "Trial":
-        return Trial(np.zeros(slots), np.zeros(slots), np.zeros(labels), np.zeros(slots), np.zeros(slots, np.int32))
+        floats = np.zeros(slots), np.zeros(slots), np.zeros(labels), np.zeros(slots)
+        return Trial(*floats, np.zeros(slots, np.int32), np.zeros(3))
 
 
-@bare_kernel
-def correlate(rows: Array, bins: Array, table: Array, total: float, scale: float, fit: Fit, trial: Trial) -> None:
+@step
+def correlate(
+    rows: Array, bins: Array, table: Array, total: float, scale: float, fit: Fit, trial: Trial
+) -> None:
     """Fill in a coded column's correlation with each member. The products are whole numbers, and so exact."""
     products, out, codes = trial.products, trial.correlations, fit.codes
+    trial.facts[TOTAL], trial.facts[SCALE] = total, scale
     for slot in range(len(out)):
         out[slot] = 0.0
     for first in range(0, len(rows), PRODUCT_ROWS):
@@ -72,9 +80,9 @@ def correlate(rows: Array, bins: Array, table: Array, total: float, scale: float
         out[slot] = (out[slot] - total * fit.totals[slot] / len(codes)) * scale * fit.scales[slot]
 
 
-@bare_kernel
+@step
 def project(correlations: Array, cross: Array, fit: Fit, trial: Trial) -> float:
-    """Fill in the loadings and what is left. Return the share of the newcomer that the members do not hold."""
+    """Fill in the loadings and what is left. Return the newcomer's novelty."""
     loadings, left, novelty = trial.loadings, trial.left, 1.0
     for slot in range(len(loadings)):
         loadings[slot] = 0.0
@@ -91,10 +99,11 @@ def project(correlations: Array, cross: Array, fit: Fit, trial: Trial) -> float:
             novelty -= loading * correlations[member]
             for label in range(len(left)):
                 left[label] -= loading * fit.cross[member, label]
+    trial.facts[NOVELTY] = novelty
     return novelty
 
 
-@bare_kernel
+@step
 def fill_losses(stakes: Array, fit: Fit, trial: Trial, weight: float, out: Array) -> None:
     """Fill in each member's loss, with the newcomer in if `weight` is 1 / its novelty, or without it if 0."""
     for slot in range(len(out)):
@@ -105,10 +114,10 @@ def fill_losses(stakes: Array, fit: Fit, trial: Trial, weight: float, out: Array
             out[slot] += stake * (fit.slopes[label, slot] - shift * trial.loadings[slot]) ** 2
     for slot in range(len(out)):
         diagonal = fit.inverse[slot, slot]
-        out[slot] = out[slot] / (diagonal + trial.loadings[slot] ** 2 * weight) if diagonal else np.inf
+        out[slot] = out[slot] / (diagonal + trial.loadings[slot] ** 2 * weight) if diagonal else 0.0
 
 
-@bare_kernel
+@step
 def add_outer(matrix: Array, column: Array, row: Array, factor: float) -> None:
     for i in range(len(column)):
         if column[i]:
@@ -117,17 +126,31 @@ def add_outer(matrix: Array, column: Array, row: Array, factor: float) -> None:
                 matrix[i, j] += multiple * row[j]
 
 
-@bare_kernel
-def enter(slot: int, novelty: float, fit: Fit, trial: Trial) -> None:
+@step
+def store(slot: int, rows: Array, bins: Array, table: Array, cross: Array, fit: Fit, trial: Trial) -> None:
+    """Write the newcomer's code and products into a free slot."""
+    for row in range(len(fit.codes)):
+        fit.codes[row, slot] = 0
+    for i in range(len(rows)):
+        fit.codes[rows[i], slot] = table[bins[i]]
+    for other in range(len(fit.gram)):
+        fit.gram[slot, other] = fit.gram[other, slot] = trial.correlations[other]
+    for label in range(len(cross)):
+        fit.cross[slot, label] = cross[label]
+    fit.gram[slot, slot], fit.totals[slot], fit.scales[slot] = 1.0, trial.facts[TOTAL], trial.facts[SCALE]
+
+
+@step
+def enter(slot: int, fit: Fit, trial: Trial) -> None:
     """Take the projected newcomer into the inverse and the slopes."""
     trial.loadings[slot] = -1.0
-    add_outer(fit.inverse, trial.loadings, trial.loadings, 1 / novelty)
-    add_outer(fit.slopes, trial.left, trial.loadings, -1 / novelty)
+    add_outer(fit.inverse, trial.loadings, trial.loadings, 1 / trial.facts[NOVELTY])
+    add_outer(fit.slopes, trial.left, trial.loadings, -1 / trial.facts[NOVELTY])
 
 
-@bare_kernel
-def leave(slot: int, fit: Fit, trial: Trial) -> None:
-    """Take a member out, and leave its slot all zeros."""
+@step
+def leave(slot: int, stakes: Array, fit: Fit, trial: Trial) -> None:
+    """Take a member out, leave its slot all zeros, and bring the others' losses up to date."""
     for other in range(len(fit.inverse)):
         trial.loadings[other] = fit.inverse[slot, other]
     for label in range(len(trial.left)):
@@ -136,18 +159,27 @@ def leave(slot: int, fit: Fit, trial: Trial) -> None:
     add_outer(fit.inverse, trial.loadings, trial.loadings, factor)
     add_outer(fit.slopes, trial.left, trial.loadings, factor)
     for other in range(len(fit.inverse)):
-        fit.inverse[slot, other] = fit.inverse[other, slot] = fit.gram[slot, other] = fit.gram[other, slot] = 0.0
+        fit.inverse[slot, other] = fit.inverse[other, slot] = fit.gram[slot, other] = fit.gram[
+            other, slot
+        ] = 0.0
     for label in range(len(trial.left)):
         fit.slopes[label, slot] = fit.cross[slot, label] = 0.0
     fit.totals[slot] = fit.scales[slot] = 0.0
+    fill_losses(stakes, fit, trial, 0.0, fit.losses)
 
 
-def refit(fit: Fit, trial: Trial, slots: list[int]) -> None:
+@step
+def refit(fit: Fit, trial: Trial) -> None:
     """Build the inverse and the slopes again from the exact products, which clears their round-off."""
-    fit.inverse.fill(0)
-    fit.slopes.fill(0)
-    for slot in slots:
-        enter(slot, project(fit.gram[slot], fit.cross[slot], fit, trial), fit, trial)
+    for slot in range(len(fit.inverse)):
+        for other in range(len(fit.inverse)):
+            fit.inverse[slot, other] = 0.0
+        for label in range(len(fit.slopes)):
+            fit.slopes[label, slot] = 0.0
+    for slot in range(len(fit.inverse)):
+        if fit.scales[slot]:
+            project(fit.gram[slot], fit.cross[slot], fit, trial)
+            enter(slot, fit, trial)
 
 
 def forward_gains(fit: Fit, stakes: Array, slots: list[int]) -> list[float]:
@@ -155,10 +187,12 @@ def forward_gains(fit: Fit, stakes: Array, slots: list[int]) -> list[float]:
     gram, cross = fit.gram[np.ix_(slots, slots)], fit.cross[slots] * np.sqrt(stakes)
     gains, waiting = np.zeros(len(slots)), np.ones(len(slots), bool)
     for _ in slots:
-        offers = np.where(waiting, np.einsum("ij,ij->i", cross, cross) / np.maximum(gram.diagonal(), 1e-12), -1)
+        offers = np.where(
+            waiting, np.einsum("ij,ij->i", cross, cross) / np.maximum(gram.diagonal(), 1e-12), -1
+        )
         best = int(np.argmax(offers >= offers.max() * (1 - 1e-9)))
         gains[best], waiting[best] = offers[best], False
         loadings = gram[best] / gram[best, best]
-        add_outer(cross, loadings, cross[best].copy(), -1.0)
-        add_outer(gram, loadings, gram[best].copy(), -1.0)
+        cross -= np.outer(loadings, cross[best])
+        gram -= np.outer(loadings, gram[best])
     return list(gains.tolist())

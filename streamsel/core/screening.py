@@ -1,61 +1,80 @@
 """Measure each column against the labels alone. This needs no state, and most columns go no further."""
 
 import math
-from typing import NamedTuple
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from streamsel._jit import bare_kernel
+from streamsel._jit import bare_kernel, step
 from streamsel.core.binning import IDENTIFIER, ORDERED, Binned, BinScratch, bin_columns
 from streamsel.core.blocks import Block
 from streamsel.core.coding import Code, equal_steps, label_products
 from streamsel.core.counting import Counts, Target, count_column
 from streamsel.core.information import log_chance
+from streamsel.core.threads import in_order
 from streamsel.streams import Array
 
+RELEVANCE, CHANCE, CEILING = range(3)
 # The bar has risen this far only after more features than any stream will bring.
 BEYOND_DOUBT = -35.0
 
 
 class Screened(NamedTuple):
-    """For each column of a block:
+    """A block's bins, and three `measures` of each column.
 
-    `relevance`: its mutual information with each label, summed with the label weights.
-    `chance`: the log of how likely noise is to look as good on some label; NaN if it is constant or an identifier.
-    `ceiling`: the most that any code of it could explain.
+    `RELEVANCE`: its mutual information with each label, summed with the label weights.
+    `CHANCE`: the log of how likely noise is to look as good on some label; NaN if it is constant or an identifier.
+    `CEILING`: the most that any code of it could explain.
     """
 
     binned: Binned
-    relevance: Array
-    chance: Array
-    ceiling: Array
+    measures: Array
 
 
 class Screen:
-    """Screens blocks, one at a time, in room of its own."""
+    """Screens blocks in room of its own."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
         self._rows = len(target.xlogx) - 1
         self._scratch = BinScratch.empty(self._rows)
         self._counts, self._code = Counts.empty(len(target.weights)), Code.empty(len(target.weights))
+        self._one = self._room(1, self._rows)
 
     def __call__(self, block: Block) -> Screened:
-        columns = len(block.categorical)
-        # A column that is half full may be spread out.
-        binned = Binned.empty(columns, min(2 * len(block.values), columns * self._rows))
-        bin_columns(block, self._scratch, binned)
-        measures = np.empty((3, columns))
-        measure_columns(binned, self._target, self._counts, self._code, measures)
-        return Screened(binned, measures[0], measures[1], measures[2])
+        return self._fill(block, self._room(len(block.categorical), len(block.values)))
+
+    def one(self, block: Block) -> Screened:
+        """Screen a single column. The result holds until the next call."""
+        return self._fill(block, self._one)
+
+    def _room(self, columns: int, values: int) -> Screened:
+        return Screened(Binned.empty(columns, values, self._rows), np.empty((3, columns)))
+
+    def _fill(self, block: Block, out: Screened) -> Screened:
+        bin_columns(block, self._scratch, out.binned)
+        measure_columns(out.binned, self._target, self._counts, self._code, out.measures)
+        return out
+
+    def each(self, blocks: Sequence[Callable[[], Block]]) -> Iterator[Screened]:
+        """Screen blocks in order, and ahead of the caller on other threads where there are several."""
+        if len(blocks) < 2:
+            return (self(make()) for make in blocks)
+        screens = threading.local()
+
+        def screen(make: Callable[[], Block]) -> Screened:
+            if not hasattr(screens, "own"):
+                screens.own = Screen(self._target)
+            return cast(Screened, screens.own(make()))
+
+        return in_order(screen, blocks)
 
 
 @bare_kernel
 def measure_columns(binned: Binned, target: Target, counts: Counts, code: Code, out: Array) -> None:
-    rows, tests = len(target.xlogx) - 1, 0
-    for label in range(len(target.stakes)):
-        tests += target.stakes[label] > 0
-    log_tests = math.log(max(tests, 1))
+    rows, log_tests = len(target.xlogx) - 1, target.log_tests
     for column in range(len(binned.kinds)):
         filled = count_column(binned, column, target, counts)
         relevance, best, chance, ceiling = 0.0, 0.0, np.nan, 0.0
@@ -74,10 +93,10 @@ def measure_columns(binned: Binned, target: Target, counts: Counts, code: Code, 
             for b in range(binned.widths[column]):
                 if counts.sizes[b]:
                     ceiling += bin_spread(b, target, counts)
-        out[0, column], out[1, column], out[2, column] = relevance, chance, ceiling
+        out[RELEVANCE, column], out[CHANCE, column], out[CEILING, column] = relevance, chance, ceiling
 
 
-@bare_kernel
+@step
 def trend_statistic(width: int, target: Target, counts: Counts, code: Code) -> float:
     """Return a likelihood ratio statistic for the clearest rise or fall of a label over the bins.
 
@@ -100,7 +119,7 @@ def trend_statistic(width: int, target: Target, counts: Counts, code: Code) -> f
     return 2 * statistic
 
 
-@bare_kernel
+@step
 def bin_spread(b: int, target: Target, counts: Counts) -> float:
     """Return the share of the labels' variance that lies in how far one bin's rates are from the whole's."""
     share, spread = counts.sizes[b] / (len(target.xlogx) - 1), 0.0

@@ -1,6 +1,5 @@
 """The public face of the streaming core."""
 
-import numbers
 import os
 from collections.abc import Hashable
 from pathlib import Path
@@ -11,21 +10,15 @@ import numpy as np
 from streamsel.core import state
 from streamsel.core.blocks import read_column, read_table
 from streamsel.core.counting import Target
-from streamsel.core.decisions import Decision, Decisions, Outcome, Pick
+from streamsel.core.decisions import OUTCOMES, Decision, Decisions, Outcome, Pick, Verdicts
 from streamsel.core.graph import label_weights
-from streamsel.core.joint import JointRule
 from streamsel.core.labels import LabelMatrix, label_matrix
-from streamsel.core.loop import Loop
-from streamsel.core.pairwise import PairwiseRule
-from streamsel.core.rule import FIRST_SLOTS, Candidate, Rule, Settings
+from streamsel.core.members import Members
 from streamsel.core.screening import Screen
+from streamsel.core.settings import ALPHA, checked_settings
 from streamsel.core.vectors import plain_name
 from streamsel.files import atomic_write
-from streamsel.limits import MAX_K, check_limit
 from streamsel.streams import Array
-
-RULES: dict[str, type[Rule]] = {"joint": JointRule, "pairwise": PairwiseRule}
-ALPHA = 0.02
 
 
 class StreamSelector:
@@ -69,27 +62,17 @@ class StreamSelector:
     ) -> None:
         settings = checked_settings(k, rule, alpha, delta)
         matrix = label_matrix(labels)
-        self._start(matrix, label_weights(matrix), settings)
+        self._start(matrix, Members(Target.of(matrix, label_weights(matrix)), settings))
 
-    def _start(self, labels: LabelMatrix, weights: Array, settings: Settings) -> None:
-        self.labels, self.settings = labels, settings
-        target = Target.of(labels, weights)
-        self._screen = Screen(target)
-        self._rule = RULES[settings.rule](target, settings)
-        self._rule.resize(FIRST_SLOTS)
-        self._loop = Loop(self._rule)
-        self._scores: dict[Hashable, float] | None = None
+    def _start(self, labels: LabelMatrix, members: Members) -> None:
+        self.labels, self.settings = labels, members.settings
+        self._members, self._screen = members, Screen(members.target)
+        self._ranked: tuple[Any, dict[Hashable, float]] = (None, {})
 
     def add(self, name: Hashable, values: Any) -> Decision:
         """Judge one feature: numbers, booleans or categories, dense or sparse, with None or NaN for missing."""
         name = name if type(name) is str else plain_name(name)
-        binned, relevance, chance, ceiling = self._screen(read_column(name, values, self.labels))
-        decision = self._loop.arrive(
-            Candidate(name, binned, 0, relevance.item(), chance.item(), ceiling.item(), self.seen + 1)
-        )
-        if decision.removed or decision.kept:
-            self._scores = None
-        return decision
+        return self._members.judge_one(name, self._screen.one(read_column(name, values, self.labels)))
 
     def add_many(self, X: Any, names: Any = None, *, categorical: Any = None) -> Decisions:
         """Judge the columns of an array, sparse matrix or frame, exactly as `add` would one by one.
@@ -99,27 +82,17 @@ class StreamSelector:
         """
         table = read_table(X, self.labels, names, categorical)
         names = range(self.seen, self.seen + table.width) if table.names is None else table.names
-        outcomes, relevance = np.empty(table.width, np.uint8), np.empty(table.width)
-        judged: dict[int, Decision] = {}
-        start, self._scores = 0, None
-        for make_block in table.blocks:
-            block = self._screen(make_block())
-            span = slice(start, start + len(block.relevance))
-            outcomes[span], decisions = self._loop.run(names[span], block)
-            relevance[span] = block.relevance
-            judged.update((start + column, decision) for column, decision in decisions.items())
-            start = span.stop
-        return Decisions(names, outcomes, relevance, judged)
+        start = 0
+        verdicts: list[Verdicts] = []
+        for block in self._screen.each(table.blocks):
+            stop = start + block.measures.shape[1]
+            verdicts += self._members.judge(names[start:stop], block)
+            start = stop
+        return Decisions(verdicts)
 
     def remove(self, name: Hashable) -> Decision:
         """Retract a feature. Nothing changes if it is not a member, and those that it replaced do not come back."""
-        name = plain_name(name)
-        self._loop.counts[Outcome.RETRACTED] += 1
-        if (member := self._rule.members.get(name)) is None:
-            return Decision(name, Outcome.RETRACTED, 0.0)
-        self._rule.remove(member)
-        self._scores = None
-        return Decision(name, Outcome.RETRACTED, member.relevance, (name,))
+        return self._members.retract(plain_name(name))
 
     @property
     def selected(self) -> list[Hashable]:
@@ -129,40 +102,44 @@ class StreamSelector:
     @property
     def scores(self) -> dict[Hashable, float]:
         """Each member's part of `explained` under the joint rule, or its relevance under the pairwise one."""
-        if self._scores is None:
-            pairs = zip(self._rule.members, self._rule.scores(), strict=True)
+        members = self._members
+        slots = [member.slot for member in members.by_name.values()]
+        if self._ranked[0] != (key := [member.arrival for member in members.by_name.values()]):
+            pairs = zip(
+                members.by_name, members.rule.scores(slots, members.roster, members.target), strict=True
+            )
             # Rounding keeps round-off from breaking a tie, which goes to the earlier arrival.
-            self._scores = dict(sorted(pairs, key=lambda pair: -round(pair[1], 12)))
-        return dict(self._scores)
+            self._ranked = key, dict(sorted(pairs, key=lambda pair: -round(pair[1], 12)))
+        return dict(self._ranked[1])
 
     @property
     def members(self) -> list[Pick]:
         """The members with their scores and reasons, most useful first."""
-        picks = []
+        picks, roster = [], self._members.roster
         for name, score in self.scores.items():
-            member = self._rule.members[name]
-            labels = top_labels(member.information, self.labels.names)
-            picks.append(Pick(name, score, member.relevance, labels, member.reason))
+            slot, _, reason = self._members.by_name[name]
+            labels = top_labels(roster.information[slot], self.labels.names)
+            picks.append(Pick(name, score, float(roster.relevance[slot]), labels, reason))
         return picks
 
     @property
     def label_weights(self) -> dict[Hashable, float]:
         """Each label's PageRank on the label correlation graph. They sum to 1."""
-        return dict(zip(self.labels.names, self._rule.target.weights.tolist(), strict=True))
+        return dict(zip(self.labels.names, self._members.target.weights.tolist(), strict=True))
 
     @property
     def explained(self) -> float:
         """The share of the labels that the members explain, from 0 to 1."""
-        return self._rule.explained()
+        return self._members.rule.explained(self._members.roster, self._members.target)
 
     @property
     def seen(self) -> int:
-        return self._loop.seen
+        return self._members.seen
 
     @property
     def counts(self) -> dict[Outcome, int]:
         """How many features have ended at each stage."""
-        return dict(self._loop.counts)
+        return dict(zip(OUTCOMES, self._members.outcomes.tolist(), strict=True))
 
     @property
     def rows(self) -> int:
@@ -176,14 +153,16 @@ class StreamSelector:
     @property
     def shortfall(self) -> str | None:
         """A sentence that says so if fewer than k features were found."""
-        k, found = self.settings.k, len(self._rule.members)
+        k, found = self.settings.k, len(self._members.by_name)
         if k is None or found >= k:
             return None
         return f"Found {found:,} of the {k:,} features asked for; noise and copies do not fill places."
 
     def __repr__(self) -> str:
         k, rule = self.settings[:2]
-        return f"<StreamSelector k={k} rule={rule!r}: {len(self._rule.members):,} kept of {self.seen:,} seen>"
+        return (
+            f"<StreamSelector k={k} rule={rule!r}: {len(self._members.by_name):,} kept of {self.seen:,} seen>"
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state to a file, atomically."""
@@ -200,31 +179,16 @@ class StreamSelector:
             raise ValueError(f"{os.fspath(path)}: {error}") from None
 
     def to_bytes(self) -> bytes:
-        return state.dump(self.labels, self._loop)
+        return state.dump(self.labels, self._members)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        saved, self = state.parse(data), cls.__new__(cls)
-        self._start(*state.read_labels(saved), checked_settings(*saved.settings))
-        state.restore(saved, self._loop)
+        self = cls.__new__(cls)
+        self._start(*state.load(data))
         return self
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:
         return type(self).from_bytes, (self.to_bytes(),)
-
-
-def checked_settings(k: int | None, rule: str, alpha: float, delta: float | None) -> Settings:
-    if k is not None:
-        if isinstance(k, bool) or not isinstance(k, numbers.Integral) or k < 1:
-            raise ValueError(f"k must be a whole number from 1 up, or None, not {k!r}")
-        check_limit("features to keep", k, MAX_K)
-    if rule not in RULES:
-        raise ValueError(f"rule must be 'joint' or 'pairwise', not {rule!r}")
-    if not (isinstance(alpha, numbers.Real) and 1e-100 <= alpha < 1):
-        raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}")
-    if delta is not None and not (isinstance(delta, numbers.Real) and delta >= 0):
-        raise ValueError(f"delta must be 0 or more, or None, not {delta!r}")
-    return Settings(None if k is None else int(k), rule, float(alpha), None if delta is None else float(delta))
 
 
 def top_labels(information: Array, names: list[Hashable]) -> tuple[Hashable, ...]:

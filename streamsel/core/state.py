@@ -8,10 +8,12 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from streamsel.core.decisions import Outcome
+from streamsel.core.counting import Target
+from streamsel.core.decisions import OUTCOMES, Outcome
 from streamsel.core.labels import LabelMatrix
-from streamsel.core.loop import Loop
-from streamsel.core.rule import FIRST_SLOTS, Member
+from streamsel.core.loop import RELEVANT, SEEN
+from streamsel.core.members import SLOT_STEP, Member, Members
+from streamsel.core.settings import checked_settings
 from streamsel.core.vectors import RowIndex
 from streamsel.limits import MAX_K, MAX_LABELS, MAX_ROWS
 from streamsel.streams import Array
@@ -20,7 +22,7 @@ SIGNATURE = b"streamsel selector\n"
 VERSION = 1
 HEADER = struct.Struct(f"<{len(SIGNATURE)}sHI")
 
-Count = Annotated[int, msgspec.Meta(ge=0)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
 class SavedLabels(msgspec.Struct):
@@ -33,51 +35,51 @@ class SavedLabels(msgspec.Struct):
     index: str | None
 
 
-class SavedMember(msgspec.Struct):
-    name: Any
-    slot: Count
-    arrival: Count
-    relevance: float
-    information: bytes
-    reason: str
-
-
 class Saved(msgspec.Struct):
-    """Arrays are little-endian and deflated. Their types and shapes follow from the other fields."""
+    """Arrays are little-endian and deflated. Their types and shapes follow from the other fields.
+
+    `members` has the name, slot and reason of each.
+    """
 
     settings: tuple[int | None, str, float, float | None]
     labels: SavedLabels
     seen: Count
     relevant: Count
     counts: dict[Outcome, Count]
-    slots: Annotated[int, msgspec.Meta(ge=FIRST_SLOTS, le=MAX_K + FIRST_SLOTS)]
-    members: list[SavedMember]
+    slots: Annotated[int, msgspec.Meta(ge=SLOT_STEP, le=MAX_K + SLOT_STEP)]
+    members: list[tuple[Any, Count, str]]
     arrays: dict[str, bytes]
 
 
-def dump(labels: LabelMatrix, loop: Loop) -> bytes:
-    rule = loop.rule
-    for name in (*labels.names, *rule.members):
+def dump(labels: LabelMatrix, members: Members) -> bytes:
+    for name in (*labels.names, *members.by_name):
         _check_name(name)
     complete = np.full(labels.rows, labels.kept is None)
     if labels.kept is not None:
         complete[labels.kept] = True
-    parts = complete, np.diff(labels.starts).astype(np.uint16), labels.indices, rule.target.weights
+    parts = complete, np.diff(labels.starts).astype(np.uint16), labels.indices, members.target.weights
+    complete_rows, sizes, indices, weights = map(_pack, parts)
     saved = Saved(
-        rule.settings,
-        SavedLabels(labels.names, labels.rows, *map(_pack, parts), labels.index.digest),  # type: ignore[call-arg, arg-type]
-        loop.seen,
-        loop.relevant,
-        loop.counts,
-        len(rule.seats),
-        [SavedMember(m.name, m.slot, m.arrival, m.relevance, _pack(m.information), m.reason) for m in rule.members.values()],
-        {name: _pack(array) for name, array in rule.arrays().items()},
+        members.settings,
+        SavedLabels(labels.names, labels.rows, complete_rows, sizes, indices, weights, labels.index.digest),
+        members.seen,
+        int(members.tally[RELEVANT]),
+        dict(zip(OUTCOMES, members.outcomes.tolist(), strict=True)),
+        len(members.roster.arrivals),
+        [(name, member.slot, member.reason) for name, member in members.by_name.items()],
+        {name: _pack(array) for name, array in members.arrays().items()},
     )
     body = msgspec.msgpack.encode(saved)
     return HEADER.pack(SIGNATURE, VERSION, zlib.crc32(body)) + body
 
 
-def parse(data: bytes) -> Saved:
+def load(data: bytes) -> tuple[LabelMatrix, Members]:
+    saved = _parse(data)
+    labels, weights = _read_labels(saved)
+    return labels, _read_members(saved, Target.of(labels, weights))
+
+
+def _parse(data: bytes) -> Saved:
     if len(data) < HEADER.size or not data.startswith(SIGNATURE):
         raise ValueError("not a saved selector")
     _, version, checksum = HEADER.unpack_from(data)
@@ -91,7 +93,7 @@ def parse(data: bytes) -> Saved:
         raise ValueError(f"the saved selector is damaged: {error}") from None
 
 
-def read_labels(saved: Saved) -> tuple[LabelMatrix, Array]:
+def _read_labels(saved: Saved) -> tuple[LabelMatrix, Array]:
     """Return the labels and their weights. The kernels trust indices, so each is checked here."""
     labels, count = saved.labels, len(saved.labels.names)
     kept = np.flatnonzero(_unpack(labels.complete, np.uint8, labels.rows))
@@ -99,29 +101,39 @@ def read_labels(saved: Saved) -> tuple[LabelMatrix, Array]:
     starts = np.concatenate(([0], sizes.cumsum()))
     indices = _unpack(labels.indices, np.uint16, int(starts[-1]))
     cells = np.repeat(np.arange(len(kept)) * count, sizes) + indices
-    _require(len(kept) > 0 and (indices < count).all() and (np.diff(cells) > 0).all(), "its labels are out of range")
+    _require(
+        len(kept) > 0 and (indices < count).all() and (np.diff(cells) > 0).all(),
+        "its labels are out of range",
+    )
     weights = _unpack(labels.weights, np.float64, count)
     _require(((weights >= 0) & (weights <= 1 + 1e-9)).all(), "its label weights are out of range")
     names = [_name(name) for name in labels.names]
     index = RowIndex(digest=labels.index)
-    return LabelMatrix(starts, indices, names, labels.rows, kept if len(kept) < labels.rows else None, index), weights
+    return LabelMatrix(
+        starts, indices, names, labels.rows, kept if len(kept) < labels.rows else None, index
+    ), weights
 
 
-def restore(saved: Saved, loop: Loop) -> None:
-    """Put the members and counters into a new loop over the saved labels."""
-    rule = loop.rule
-    loop.seen, loop.relevant = saved.seen, saved.relevant
-    loop.counts.update(saved.counts)
-    rule.resize(saved.slots)
-    for name, array in rule.arrays().items():
+def _read_members(saved: Saved, target: Target) -> Members:
+    members = Members(target, checked_settings(*saved.settings), saved.slots)
+    members.tally[SEEN], members.tally[RELEVANT] = saved.seen, saved.relevant
+    members.outcomes[:] = [saved.counts.get(outcome, 0) for outcome in OUTCOMES]
+    for name, array in members.arrays().items():
         array[...] = _unpack(saved.arrays.get(name, b""), array.dtype, array.size).reshape(array.shape)
-    for m in saved.members:
-        name = _name(m.name)
-        _require(m.slot < saved.slots and rule.seats[m.slot] is None and name not in rule.members, "members collide")
-        information = _unpack(m.information, np.float64, len(rule.target.weights))
-        rule.members[name] = rule.seats[m.slot] = Member(name, m.slot, m.arrival, m.relevance, information, m.reason)
-    _require(len(rule.members) <= rule.places and rule.is_sound(), "its members do not match its arrays")
-    rule.settle()
+    arrivals, relevance, information = members.roster
+    slots = [slot for slot in np.argsort(arrivals).tolist() if arrivals[slot]]
+    _require([slot for _, slot, _ in saved.members] == slots, "its members are not in their slots")
+    by_name = {_name(name): Member(slot, int(arrivals[slot]), reason) for name, slot, reason in saved.members}
+    distinct = len(by_name) == len({member.arrival for member in by_name.values()}) == len(slots)
+    within = (
+        len(slots) <= (members.settings.k or MAX_K) and ((arrivals >= 0) & (arrivals <= saved.seen)).all()
+    )
+    finite = all((np.abs(array) < 100).all() for array in (relevance, information))
+    _require(
+        distinct and within and finite and members.rule.is_sound(arrivals > 0), "its members do not add up"
+    )
+    members.restore(by_name)
+    return members
 
 
 def _require(holds: Any, otherwise: str) -> None:
@@ -133,7 +145,9 @@ def _check_name(name: Hashable) -> None:
     if isinstance(name, tuple):
         for part in name:
             _check_name(part)
-    elif not (name is None or type(name) in (str, bytes, float, bool) or (type(name) is int and abs(name) < 2**63)):
+    elif not (
+        name is None or type(name) in (str, bytes, float, bool) or (type(name) is int and abs(name) < 2**63)
+    ):
         raise ValueError(f"cannot save the name {name!r}: names must be strings, numbers or tuples of them")
 
 

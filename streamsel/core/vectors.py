@@ -4,6 +4,7 @@ import hashlib
 import numbers
 import sys
 from collections.abc import Hashable, Iterable, Sequence
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -48,6 +49,8 @@ def plain_name(name: Any) -> Hashable:
 
 def as_vector(data: Any) -> Vector:
     """Read a sequence, array, series, sparse vector or `Categorical`. Sparse stays sparse, as one CSC column."""
+    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "biuf":
+        return Vector(data)
     if isinstance(data, Categorical):
         return Vector(as_vector(data.codes).values, () if data.levels is None else data.levels)
     if type(data) is not np.ndarray:
@@ -64,8 +67,11 @@ def as_vector(data: Any) -> Vector:
     if data.dtype.kind in "mM":
         return Vector(np.where(np.isnat(data), np.nan, data.astype(np.int64)))
     items = data.tolist()
-    if all(issubclass(kind, _NUMBERS) or kind.__name__ in _BLANKS for kind in set(map(type, items))):
+    kinds = {kind for kind in set(map(type, items)) if kind.__name__ not in _BLANKS}
+    if all(issubclass(kind, _NUMBERS) for kind in kinds):
         return Vector(np.array([np.nan if _is_missing(item) else item for item in items], dtype=float))
+    if all(issubclass(kind, date) for kind in kinds):
+        return Vector(np.array([np.nan if _is_missing(item) else _seconds(item) for item in items]))
     if data.dtype.kind == "c":
         raise ValueError("complex numbers have no order")
     return _categories(items)
@@ -74,7 +80,8 @@ def as_vector(data: Any) -> Vector:
 def as_array(data: Any) -> Array:
     """Like `numpy.asarray`, but a masked value is missing and a number beside text stays a number."""
     if hasattr(data, "mask") and isinstance(data, np.ndarray):
-        return np.where(data.mask, np.nan if data.dtype.kind in "biuf" else None, np.asarray(data))  # type: ignore[arg-type]
+        blank: Any = np.nan if data.dtype.kind in "biuf" else None
+        return np.where(data.mask, blank, np.asarray(data))
     array = np.asarray(data)
     return np.asarray(data, dtype=object) if array.dtype.kind in "US" and array is not data else array
 
@@ -85,6 +92,10 @@ _BLANKS = {"NoneType", "NAType", "NaTType"}
 
 def _is_missing(item: Any) -> bool:
     return type(item).__name__ in _BLANKS or bool(item != item)
+
+
+def _seconds(moment: date) -> float:
+    return moment.timestamp() if isinstance(moment, datetime) else moment.toordinal() * 86_400.0
 
 
 def _categories(items: Iterable[Any]) -> Vector:
@@ -123,4 +134,6 @@ class RowIndex:
         if self._index is None and RowIndex(data.index).digest == self._digest:
             self._index = data.index
         if self._index is None or not self._index.equals(data.index):
-            raise ValueError("its pandas index is not the labels' index; align it with .reindex(labels.index)")
+            raise ValueError(
+                "its pandas index is not the labels' index; align it with .reindex(labels.index)"
+            )

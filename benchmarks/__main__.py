@@ -1,0 +1,14 @@
+"""Print the benchmarks as Markdown tables."""
+
+import argparse
+from importlib import import_module
+
+PARTS = ["quality", "speed", "arff"]
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
+parts = parser.parse_args().parts or PARTS
+if unknown := set(parts) - set(PARTS):
+    parser.error(f"no such part: {', '.join(sorted(unknown))}")
+for part in parts:
+    import_module(f"benchmarks.{part}").main()

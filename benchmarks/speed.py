@@ -1,0 +1,58 @@
+"""The streaming core's time beside chi2's and fastcan's, and its memory over a long stream."""
+
+import tracemalloc
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_selection import chi2
+
+from benchmarks.common import best_times, by_fastcan, heading, load, row
+from streamsel import StreamSelector
+
+
+def main():
+    heading("Speed of the core", "case", "ours, ms", "against", "theirs, ms", "theirs / ours")
+    data = load("business-wide")
+    X, rows, Y = data.X, data.X.tocsr(), data.Y.astype(np.uint8)
+    ours, *theirs = best_times(
+        lambda: StreamSelector(Y, 50).add_many(X), lambda: chi2(X, Y), lambda: chi2(rows, Y), repeats=20
+    )
+    line("business-wide, CSC, k=50", ours, "chi2, CSC", theirs[0])
+    line("business-wide, CSC, k=50", ours, "chi2, CSR", theirs[1])
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 5000))
+    Y = X[:, rng.choice(5000, 100)] @ rng.normal(size=(100, 30)) > 5
+    (fastcan,) = best_times(lambda: by_fastcan(X, Y, 50), repeats=1)
+    for order in "CF":
+        dense_case(np.asarray(X, order=order), Y, f"5,000 x 5,000, 30 labels, {order} order", fastcan)
+    memory(rng)
+
+
+def dense_case(X, Y, case, fastcan):
+    def one_by_one():
+        selector = StreamSelector(Y, 50)
+        for name, column in enumerate(X.T):
+            selector.add(name, column)
+
+    many, single = best_times(lambda: StreamSelector(Y, 50).add_many(X), one_by_one)
+    line(case, many, "fastcan", fastcan)
+    line(case, many, "our own `add`", single)
+
+
+def line(case, ours, peer, theirs):
+    row(case, f"{ours * 1e3:,.0f}", peer, f"{theirs * 1e3:,.0f}", f"{theirs / ours:.1f}")
+
+
+def memory(rng):
+    heading("Memory of the core: 2,000 rows, k=50", "features seen", "held, kB", "ratio to the first")
+    Y = rng.random((2000, 30)) < 0.1
+    tracemalloc.start()
+    selector, first = StreamSelector(Y, 50), None
+    while selector.seen < 1_000_000:
+        useful = sparse.csc_array(Y & (rng.random(Y.shape) < 0.3))
+        selector.add_many(sparse.hstack([useful, sparse.random_array((2000, 9970), density=0.01, rng=rng)]))
+        if selector.seen in (100_000, 1_000_000):
+            held = tracemalloc.get_traced_memory()[0]
+            first = first or held
+            row(f"{selector.seen:,}", f"{held / 1e3:,.0f}", held / first)
+    tracemalloc.stop()

@@ -1,0 +1,144 @@
+"""The members by name, around the loop, which knows only their slots and arrivals."""
+
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsel.core import loop
+from streamsel.core.counting import Counts, Target
+from streamsel.core.decisions import OUTCOMES, Decision, Outcome, Verdicts
+from streamsel.core.joint import Joint
+from streamsel.core.loop import LOGGED, MEMBERS, SEEN, TALLIES, Bars, Log
+from streamsel.core.pairwise import Pairwise
+from streamsel.core.roster import Roster
+from streamsel.core.screening import RELEVANCE, Screened
+from streamsel.core.settings import Settings
+from streamsel.limits import MAX_K
+from streamsel.streams import Array
+
+RULES: dict[str, type[loop.Rule]] = {"joint": Joint, "pairwise": Pairwise}
+# Slots come in multiples of what one vector instruction takes.
+SLOT_STEP = 32
+
+
+class Member(NamedTuple):
+    slot: int
+    arrival: int
+    reason: str
+
+
+class Members:
+    """The state of one stream. `by_name` is in order of arrival."""
+
+    def __init__(self, target: Target, settings: Settings, slots: int = SLOT_STEP) -> None:
+        self.target, self.settings = target, settings
+        k, rule, alpha, delta = settings
+        self._bars = Bars(k or MAX_K, k is not None, rule == "joint" or delta is None, alpha, delta or 0.0)
+        self._counts = Counts.empty(len(target.weights))
+        self.by_name: dict[Hashable, Member] = {}
+        self._names: dict[int, Hashable] = {}
+        self.tally = np.zeros(TALLIES, np.int64)
+        self.outcomes = self.tally[: len(OUTCOMES)]
+        self._one = Log.empty(1, self._bars.places)
+        self._allocate(slots)
+
+    @property
+    def seen(self) -> int:
+        return int(self.tally.item(SEEN))
+
+    def arrays(self) -> dict[str, Array]:
+        """Return, by name, the arrays that hold the members."""
+        return self.roster._asdict() | self.rule.arrays()
+
+    def judge(self, names: Sequence[Hashable], block: Screened) -> list[Verdicts]:
+        """Judge a screened block. It is cut before each column that may be a new version of a member."""
+        cuts = [0, *self._repeats(names), len(names)]
+        log = Log.empty(len(names), len(self.by_name))
+        spans = []
+        for start, stop in pairwise(cuts):
+            part = Log(log.outcomes[start:stop], log.members[start:stop], log.removals)
+            spans.append(
+                self._judge_span(names[start:stop], block, start, block.measures[RELEVANCE, start:stop], part)
+            )
+        return spans
+
+    def judge_one(self, name: Hashable, block: Screened) -> Decision:
+        return self._judge_span((name,), block, 0, block.measures, self._one).decision(0)
+
+    def retract(self, name: Hashable) -> Decision:
+        self.outcomes[OUTCOMES.index(Outcome.RETRACTED)] += 1
+        if name not in self.by_name:
+            return Decision(name, Outcome.RETRACTED, 0.0)
+        relevance = float(self.roster.relevance[self.by_name[name].slot])
+        self._remove(name)
+        return Decision(name, Outcome.RETRACTED, relevance, (name,))
+
+    def restore(self, by_name: dict[Hashable, Member]) -> None:
+        self.by_name = by_name
+        self._names = {member.arrival: name for name, member in by_name.items()}
+        self.tally[MEMBERS] = len(by_name)
+
+    def _repeats(self, names: Sequence[Hashable]) -> list[int]:
+        """Return the places, after the first, of the names that a member has or an earlier column had."""
+        if isinstance(names, range):
+            return sorted(
+                names.index(name) for name in self.by_name if type(name) is not str and name in names[1:]
+            )  # type: ignore[arg-type]
+        if len({*self.by_name, *names}) == len(self.by_name) + len(names):
+            return []
+        firsts = dict.fromkeys(self.by_name, -1)
+        return [at for at, name in enumerate(names) if firsts.setdefault(name, at) != at and at]
+
+    def _judge_span(
+        self, names: Sequence[Hashable], block: Screened, start: int, relevance: Array, log: Log
+    ) -> Verdicts:
+        """Judge the columns from `start` on, of which only the first may have a member's name."""
+        if renewed := names[0] in self.by_name:
+            self._remove(names[0])
+        first, done, tally = self.seen + 1, 0, self.tally
+        tally[LOGGED] = 0
+        while (done := loop.run(*self._state, *block, start, done, log)) < len(names):
+            self._grow()
+        removals: dict[int, list[int]] = {}
+        if logged := tally.item(LOGGED):
+            for at, arrival in log.removals[:logged].tolist():
+                removals.setdefault(at, []).append(arrival)
+        verdicts = Verdicts(
+            names, first, log.outcomes, relevance, log.members, removals, self._names, renewed
+        )
+        if logged or tally.item(MEMBERS) != len(self.by_name):
+            self._follow(verdicts)
+        return verdicts
+
+    def _follow(self, verdicts: Verdicts) -> None:
+        """Bring the names in line with the roster."""
+        by_name = {}
+        for arrival, slot in sorted((a, slot) for slot, a in enumerate(self.roster.arrivals.tolist()) if a):
+            if arrival < verdicts.first:
+                name = self._names[arrival]
+                by_name[name] = self.by_name[name]
+            else:
+                decision = verdicts.decision(arrival - verdicts.first)
+                by_name[decision.feature] = Member(slot, arrival, decision.reason)
+        self.restore(by_name)
+
+    def _remove(self, name: Hashable) -> None:
+        slot = self.by_name.pop(name).slot
+        self.rule.remove(slot, self.target)
+        self.roster.arrivals[slot] = 0
+        self.restore(self.by_name)
+
+    def _grow(self) -> None:
+        before, enough = self.arrays(), -(-(self._bars.places + 1) // SLOT_STEP) * SLOT_STEP
+        self._allocate(min(2 * len(self.roster.arrivals), enough))
+        for name, array in self.arrays().items():
+            array[tuple(map(slice, before[name].shape))] = before[name]
+
+    def _allocate(self, slots: int) -> None:
+        rows, labels = len(self.target.xlogx) - 1, len(self.target.weights)
+        self.rule = RULES[self.settings.rule].empty(rows, labels, slots)
+        self.roster = Roster.empty(labels, slots)
+        leavers = np.empty(slots, np.int64)
+        self._state = self.rule, self.roster, self.tally, self._bars, self.target, self._counts, leavers

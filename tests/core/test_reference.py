@@ -1,0 +1,113 @@
+"""Each rule, and each kernel on the way to it, against its slow twin."""
+
+import naive
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from samples import SHAPES, rules, seeds, sizes, stream
+from scipy import stats
+
+from streamsel import Categorical, StreamSelector
+from streamsel.core.blocks import read_column
+from streamsel.core.counting import Target
+from streamsel.core.graph import label_graph, label_weights
+from streamsel.core.information import critical_statistic, log_chance
+from streamsel.core.labels import label_matrix
+from streamsel.core.screening import RELEVANCE, Screen
+
+
+@given(seeds, sizes, rules, st.sampled_from([None, None, 0.03]))
+@settings(max_examples=80)
+def test_every_arrival_is_judged_as_the_reference_judges_it(seed, k, rule, delta):
+    X, Y, categorical = stream(seed)
+    fast, slow = StreamSelector(Y, k, rule, delta=delta), naive.Stream(Y, k, rule, delta=delta)
+    for j, x in enumerate(X.T):
+        name = j % 19
+        decision = fast.add(name, Categorical(x) if categorical[j] else x)
+        outcome, removed, relevance = slow.add(name, x, categorical[j])
+        assert (decision.outcome, sorted(decision.removed)) == (outcome, sorted(removed))
+        assert decision.relevance == pytest.approx(relevance, abs=1e-10)
+        if j == 12 and fast.selected:
+            slow.remove(fast.remove(fast.selected[0]).feature)
+        assert set(fast.selected) == {member.name for member in slow.members}
+        if rule == "joint":
+            assert fast.explained == pytest.approx(slow.stakes @ slow.squares(slow.members), abs=1e-8)
+            assert sum(fast.scores.values()) == pytest.approx(fast.explained, abs=1e-8)
+
+
+def screened(x, Y):
+    labels = label_matrix(Y)
+    return Screen(Target.of(labels, label_weights(labels))).one(read_column("x", x, labels))
+
+
+def bins_of(x):
+    rows = len(getattr(x, "codes", x))
+    binned = screened(x, np.arange(rows) % 2).binned
+    bins, count = np.full(rows, binned.bases[0]), binned.starts[1]
+    bins[binned.rows[:count]] = binned.bins[:count]
+    return bins
+
+
+@given(seeds, st.sampled_from(SHAPES), st.sampled_from([1, 2, 5, 40, 700, 4000, 30000]))
+@settings(max_examples=150)
+def test_numbers_are_binned_as_the_reference_bins_them_and_a_mirror_image_likewise(seed, shape, rows):
+    rng = np.random.default_rng(seed)
+    x = shape(rng.normal(size=rows), rng)
+    bins = bins_of(x)
+    assert np.array_equal(stats.rankdata(bins), stats.rankdata(naive.number_bins(x)))
+    assert naive.entropy(bins, bins_of(-x)) == pytest.approx(naive.entropy(bins))
+
+
+@given(seeds, st.sampled_from([2, 10, 200, 3000]), st.floats(0, 0.9))
+def test_categories_are_binned_as_the_reference_bins_them(seed, levels, blank):
+    rng = np.random.default_rng(seed)
+    x = np.where(rng.random(2000) < blank, rng.choice([0, 3, np.nan]), rng.integers(levels, size=2000) / 3)
+    fast, slow = bins_of(Categorical(x)), naive.category_bins(x)
+    assert len(set(fast)) == len(set(slow)) == len(set(zip(fast, slow, strict=True)))
+
+
+@pytest.mark.parametrize(("labels", "density"), [(3, 0.9), (32, 0.5), (70, 0.3), (300, 0.004)])
+def test_relevance_is_the_weighted_information_however_the_labels_are_packed(labels, density):
+    rng = np.random.default_rng(labels)
+    x, Y = rng.normal(size=1500).round(), rng.random((1500, labels)) < density
+    bins = naive.number_bins(x)
+    expected = label_weights(label_matrix(Y)) @ [naive.information(bins, y) for y in Y.T]
+    assert screened(x, Y).measures[RELEVANCE, 0] == pytest.approx(expected)
+
+
+@given(seeds)
+def test_label_weights_solve_the_pagerank_equations(seed):
+    Y = stream(seed, rows=64, columns=1, labels=5)[1]
+    Y = np.column_stack([Y, np.zeros(64), np.ones(64)])
+    assert label_graph(label_matrix(Y))[0, 1] == pytest.approx(naive.information(Y[:, 0], Y[:, 1]), abs=1e-12)
+    assert label_weights(label_matrix(Y)) == pytest.approx(naive.label_weights(Y), abs=1e-9)
+
+
+def test_an_isolated_label_keeps_a_share_and_a_constant_one_has_none():
+    a, b = np.arange(8) % 2, np.arange(8) // 4
+    weights = StreamSelector(np.column_stack([a, a, b, 0 * a])).label_weights
+    assert weights == pytest.approx({0: 20 / 43, 1: 20 / 43, 2: 3 / 43, 3: 0})
+
+
+@given(st.floats(1, 8), st.floats(-40, -5))
+def test_the_chance_bound_lies_just_above_the_chi_squared_tail(freedom, log_bar):
+    statistic = critical_statistic(log_bar, freedom)
+    assert log_chance(statistic, freedom) == pytest.approx(log_bar, abs=1e-2)
+    assert -1e-9 <= log_chance(statistic, freedom) - stats.chi2.logsf(statistic, freedom) < 0.15
+
+
+def test_round_off_stays_small_over_thousands_of_substitutions():
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=(150, 6))
+    Y, selector = hidden > 0, StreamSelector(hidden > 0, k=40)
+    slow, columns = naive.Stream(Y.astype(int)), {}
+    for j in range(3000):
+        columns[j % 45] = hidden[:, j % 6] + 0.2 * rng.normal(size=150)
+        selector.add(j % 45, columns[j % 45])
+    assert sum(selector.counts[outcome] for outcome in ("significant", "added", "substituted")) > 2048
+    codes = [
+        slow.code(columns[name], naive.number_bins(columns[name]), False)[0] for name in selector.selected
+    ]
+    members = [naive.SimpleNamespace(code=code) for code in codes]
+    assert selector.explained == pytest.approx(slow.stakes @ slow.squares(members), abs=1e-9)

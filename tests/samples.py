@@ -1,0 +1,43 @@
+"""Small streams with every kind of column."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+seeds = st.integers(0, 2**32 - 1)
+sizes = st.sampled_from([None, None, 1, 3, 6])
+rules = st.sampled_from(["joint", "pairwise"])
+
+SHAPES = [
+    lambda z, rng: z,
+    lambda z, rng: -np.exp(2 * z),
+    lambda z, rng: np.abs(z),
+    lambda z, rng: (z > 0.8) * 1.0,
+    lambda z, rng: 7.0 - (z > 0.5),
+    lambda z, rng: rng.poisson(np.exp(z - 1.5)) * 1.0,
+    lambda z, rng: np.round(z),
+    lambda z, rng: np.where(np.abs(z) > 0.8, z, 0),
+    lambda z, rng: np.where(rng.random(len(z)) < rng.random(), np.nan, z),
+    lambda z, rng: np.where(z > 0, np.nan, rng.normal(size=len(z))),
+    lambda z, rng: np.where(z > 1, np.inf, np.where(z < -1, -np.inf, z)),
+    lambda z, rng: np.zeros(len(z)),
+    lambda z, rng: np.argsort(np.argsort(z)) + 1.0,
+]
+
+
+def stream(seed, rows=None, columns=24, labels=None):
+    """Return X, Y and which columns are categorical."""
+    rng = np.random.default_rng(seed)
+    rows, labels = rows or int(rng.integers(60, 260)), labels or int(rng.integers(1, 6))
+    hidden = rng.normal(size=(rows, 4))
+    Y = hidden @ rng.normal(size=(4, labels)) + 0.3 * rng.normal(size=(rows, labels)) > rng.uniform(
+        0, 2, labels
+    )
+    X, categorical = np.empty((rows, columns)), rng.random(columns) < 0.15
+    for j in range(columns):
+        z = hidden[:, rng.integers(4)] + rng.choice([0.1, 0.5, 1, 20]) * rng.normal(size=rows)
+        X[:, j] = SHAPES[rng.integers(len(SHAPES))](z / z.std(), rng)
+        if categorical[j]:
+            X[:, j] = np.round(X[:, j] * 2) * 7 % 11 if np.isfinite(X[:, j]).all() else np.round(X[:, j])
+        elif j and rng.random() < 0.1:
+            X[:, j] = X[:, rng.integers(j)]
+    return X, Y.astype(np.uint8), categorical
