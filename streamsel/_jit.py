@@ -10,7 +10,6 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import overload, register_jitable
 
-T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 _STEP = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -48,10 +47,10 @@ def step(function: F) -> F:
     return cast(F, register_jitable(**_STEP)(function))
 
 
-def by_type(steps: dict[type, Callable[..., T]]) -> Callable[..., T]:
+def by_type(steps: dict[type, Any]) -> Callable[..., Any]:
     """Join steps into one that goes by the named tuple that comes first. Only the one in use is compiled."""
 
-    def choose(*args: Any) -> T:
+    def choose(*args: Any) -> Any:
         return steps[type(args[0])](*args)
 
     overload(choose, jit_options=_STEP, strict=False)(lambda *args: steps[args[0].instance_class])

@@ -60,9 +60,7 @@ def number_bins(x):
     for sign in (1, -1) if len(listed) else ():
         sample = np.sort(sign * listed)
         for step in range(1, bins // 2 + 1):
-            depth = min(
-                int(len(sample) * (1 - math.cos(math.pi * step / bins)) / 2 + 0.5), (len(sample) - 1) // 2
-            )
+            depth = min(int(len(sample) * (1 - math.cos(math.pi * step / bins)) / 2 + 0.5), (len(sample) - 1) // 2)
             value = sample[depth]
             nearer_below = depth - np.sum(sample < value) <= np.sum(sample <= value) - depth
             above.append((sign * x >= value if nearer_below else sign * x > value) == (sign == 1))
@@ -166,9 +164,7 @@ class Stream:
         return self.stakes @ self.adds(g, members)
 
     def is_significant(self, g, members, kin):
-        slack = np.max(
-            [0 * g.slack] + [m.slack for m in kin if m is not g and abs(m.code @ g.code) > KIN], axis=0
-        )
+        slack = np.max([0 * g.slack] + [m.slack for m in kin if m is not g and abs(m.code @ g.code) > KIN], axis=0)
         return bool((self.adds(g, members) > g.needs + slack).any())
 
     def set_hurdles(self, f, freedom):
@@ -176,9 +172,7 @@ class Stream:
         statistic, alone = 2 * len(self.Y) * f.information, self.squares([f])
         with np.errstate(all="ignore"):
             unknown = np.maximum(1 - self.squares(self.members) / len(self.Y) / self.variance, LEAST_UNKNOWN)
-            needs = np.maximum(
-                unknown * critical * np.maximum(self.variance, alone / statistic), FRESH * alone
-            )
+            needs = np.maximum(unknown * critical * np.maximum(self.variance, alone / statistic), FRESH * alone)
         f.needs = np.where(statistic > critical, needs, np.inf)
         f.slack = np.where(statistic > critical, np.maximum(self.spreads(f.bins) - alone, 0), 0)
 
@@ -192,14 +186,10 @@ class Stream:
         bins = category_bins(x) if categorical else number_bins(x)
         if len(set(bins)) < 2:
             return "constant", older, 0.0
-        f = SimpleNamespace(
-            name=name, bins=bins, information=np.array([information(bins, y) for y in self.Y.T])
-        )
+        f = SimpleNamespace(name=name, bins=bins, information=np.array([information(bins, y) for y in self.Y.T]))
         f.relevance, share = self.weights @ f.information, (self.relevant + 1) / self.seen
         beyond_chance = self.chance(f, categorical) <= math.log(self.alpha * share * (0.1 + 0.9 * share))
-        if f.relevance <= (self.delta or 0) or not (
-            beyond_chance or (self.rule == "pairwise" and self.delta)
-        ):
+        if f.relevance <= (self.delta or 0) or not (beyond_chance or (self.rule == "pairwise" and self.delta)):
             return "irrelevant", older, f.relevance
         self.relevant += 1
         outcome, removed = self.joint(f, x, categorical) if self.rule == "joint" else self.pairwise(f)
@@ -242,15 +232,11 @@ class Stream:
         shared = [(g, information(f.bins, g.bins)) for g in members]
         holders = [i for g, i in shared if f.relevance <= TIE * min(g.relevance, i)]
         copy = any(entropy(f.bins) <= TIE * i for i in holders)
-        significant = (
-            bool(members) and f.relevance > TIE * np.mean([g.relevance for g in members]) and not copy
-        )
+        significant = bool(members) and f.relevance > TIE * np.mean([g.relevance for g in members]) and not copy
         if holders and not significant:
             return "redundant", []
         removed = (
-            []
-            if significant
-            else [g for g, i in shared if TIE * g.relevance < f.relevance and g.relevance <= TIE * i]
+            [] if significant else [g for g, i in shared if TIE * g.relevance < f.relevance and g.relevance <= TIE * i]
         )
         if full and not removed:
             removed = [cheapest(members, lambda g: g.relevance)]

@@ -29,9 +29,7 @@ def stream(seed, rows=None, columns=24, labels=None):
     rng = np.random.default_rng(seed)
     rows, labels = rows or int(rng.integers(60, 260)), labels or int(rng.integers(1, 6))
     hidden = rng.normal(size=(rows, 4))
-    Y = hidden @ rng.normal(size=(4, labels)) + 0.3 * rng.normal(size=(rows, labels)) > rng.uniform(
-        0, 2, labels
-    )
+    Y = hidden @ rng.normal(size=(4, labels)) + 0.3 * rng.normal(size=(rows, labels)) > rng.uniform(0, 2, labels)
     X, categorical = np.empty((rows, columns)), rng.random(columns) < 0.15
     for j in range(columns):
         z = hidden[:, rng.integers(4)] + rng.choice([0.1, 0.5, 1, 20]) * rng.normal(size=rows)

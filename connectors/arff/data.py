@@ -73,8 +73,6 @@ class ArffData:
         for name, declared, values in zip(self.label_names, types, self.Y.T, strict=True):
             if not targets.is_binary(declared, values):
                 held = f"{len(declared.levels):,} values" if declared.levels else "numbers other than 0 and 1"
-                cause = (
-                    f"{show(name)} has {held}, so it cannot be one of several labels ({self.label_source})"
-                )
+                cause = f"{show(name)} has {held}, so it cannot be one of several labels ({self.label_source})"
                 line = self.header.lines[self.header.positions[name]]
                 raise ArffError(self.header.file, line, f"{cause}; {targets.HOW_TO_NAME}")

@@ -91,9 +91,7 @@ class _Parser:
 
     def _relation(self, keyword: str, line: str) -> None:
         if keyword != "@relation":
-            advice = (
-                "if it is UTF-16 text, say so with --encoding" if "\0" in line else "is this an ARFF file?"
-            )
+            advice = "if it is UTF-16 text, say so with --encoding" if "\0" in line else "is this an ARFF file?"
             raise self._error(f"expected @relation, found {show(line.strip())}; {advice}")
         self.header.relation = " ".join(map(words.unquote, words.split(line)[1:]))
         self.header.relation_line = self._number

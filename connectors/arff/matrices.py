@@ -46,9 +46,7 @@ def _join_sparse(blocks: list[Block], width: int) -> Any:
     parts = []
     while blocks:
         block = blocks.pop()
-        columns = (
-            np.tile(np.arange(width, dtype=np.int32), block.rows) if block.columns is None else block.columns
-        )
+        columns = np.tile(np.arange(width, dtype=np.int32), block.rows) if block.columns is None else block.columns
         part = sparse.csr_array((block.values, columns, block.bounds), shape=(block.rows, width))
         part.eliminate_zeros()
         parts.append(part)

@@ -85,9 +85,7 @@ def _read_blocks(header: Header, label_count: int, chunks: Iterable[Chunk]) -> I
 def _assemble(header: Header, choice: Choice, blocks: list[Block]) -> ArffData:
     distinct, width = set(header.types), len(header.types)
     usable = np.fromiter(map({kind for kind in distinct if kind.usable}.__contains__, header.types), bool)
-    categorical = np.fromiter(
-        map(set(filter(replay.is_categorical, distinct)).__contains__, header.types), bool
-    )
+    categorical = np.fromiter(map(set(filter(replay.is_categorical, distinct)).__contains__, header.types), bool)
     labels = np.array(choice.positions, np.intp)
     features = np.flatnonzero(usable & ~np.isin(np.arange(width), labels))
     weights = matrices.join_weights(blocks)

@@ -94,9 +94,7 @@ def _label_rows(Y: Array, names: list[Any], order: Array) -> Iterator[dict[str, 
     for batch in _batches(order, len(names)):
         part, dicts = Y[batch], [blank.copy() for _ in range(len(batch))]
         at, label = part.nonzero()
-        for row, column, value in zip(
-            at.tolist(), label.tolist(), _objects(part[at, label], bool), strict=True
-        ):
+        for row, column, value in zip(at.tolist(), label.tolist(), _objects(part[at, label], bool), strict=True):
             dicts[row][names[column]] = value
         yield from dicts
 

@@ -116,9 +116,7 @@ def _read_lines(stream: TextIO, file: str, line: int) -> str:
     except (OSError, zlib.error, lzma.LZMAError) as error:
         if getattr(error, "errno", None):  # The disk's fault, not the content's.
             raise
-        raise ArffError(
-            file, line, f"the compressed data is corrupt, at or after this line: {error}"
-        ) from None
+        raise ArffError(file, line, f"the compressed data is corrupt, at or after this line: {error}") from None
     if len(text) - (text.rfind("\n") + 1) + len(rest) - rest.endswith("\n") > limits.MAX_LINE:
         cause = f"the line is longer than the limit of {limits.MAX_LINE:,} characters"
         raise ArffError(file, line + text.count("\n"), cause)

@@ -6,8 +6,7 @@ from streamsel.connectors.arff.header import Type
 from streamsel.streams import Array
 
 HOW_TO_NAME = (
-    "name the labels with --labels (labels= in Python): "
-    "names, a Mulan XML file, or a count, negative for last"
+    "name the labels with --labels (labels= in Python): names, a Mulan XML file, or a count, negative for last"
 )
 
 _TRUE = {"1", "1.0", "+1", "true", "t", "yes", "y", "positive", "pos", "on", "present"}
@@ -31,9 +30,7 @@ def is_reversed(declared: Type) -> bool:
 
 def is_unclear(declared: Type) -> bool:
     """Whether there are two values and their words do not tell which is true."""
-    return (
-        len(declared.levels) == 2 and not is_reversed(declared) and not _says(declared.levels, _FALSE, _TRUE)
-    )
+    return len(declared.levels) == 2 and not is_reversed(declared) and not _says(declared.levels, _FALSE, _TRUE)
 
 
 def is_binary(declared: Type, values: Array) -> bool:

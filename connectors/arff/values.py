@@ -87,9 +87,7 @@ class Converter:
         if column == len(self._header.names):
             raise chunk.error(start, f"the row's weight {show(text)} is not a number")
         name = show(self._header.names[column])
-        raise chunk.error(
-            start, f"{show(text)} is not a number, as {name} needs; a missing value is a bare ?"
-        )
+        raise chunk.error(start, f"{show(text)} is not a number, as {name} needs; a missing value is a bare ?")
 
     def _level(self, chunk: Chunk, column: int, start: int, word: bytes) -> float:
         text, declared = words.unquote(word.decode()), self._header.types[column]

@@ -44,9 +44,7 @@ def write_arff(path: FilePath, data: ArffData, features: Iterable[str] | None = 
     columns = _columns(data, features)
     _check_xml_beside(path, data.label_names)
     names = [data.feature_names[column] for column in columns] + data.label_names
-    pieces = (
-        text.encode() for text in chain([_header(data, names)], _body(data, columns, data.types(names)))
-    )
+    pieces = (text.encode() for text in chain([_header(data, names)], _body(data, columns, data.types(names))))
     if path == "-":
         sys.stdout.flush()
         sys.stdout.buffer.writelines(pieces)

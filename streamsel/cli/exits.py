@@ -79,9 +79,7 @@ def _interruptible(received: list[int]) -> Iterator[None]:
         elif not received:
             hook(lost)
 
-    wanted = [
-        number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN
-    ]
+    wanted = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
     handlers = {number: signal.signal(number, interrupt) for number in wanted}
     hook, sys.unraisablehook = sys.unraisablehook, interrupt_again
     try:

@@ -36,9 +36,7 @@ def watching(selector: StreamSelector, total: int) -> Iterator[Callable[[list[De
         yield show
 
 
-def _frame(
-    selector: StreamSelector, total: int, arrivals: deque[Decision], events: deque[Decision]
-) -> RenderableType:
+def _frame(selector: StreamSelector, total: int, arrivals: deque[Decision], events: deque[Decision]) -> RenderableType:
     arriving = [cell(f"{d.feature:<18} {d.outcome}", _colour(d)) for d in arrivals]
     kept = [cell(f"{pick.name:<18} {pick.score:.4f}", "bold green") for pick in selector.members]
     sides = Table.grid(expand=True)
@@ -46,9 +44,7 @@ def _frame(
     sides.add_column(ratio=1)
     sides.add_row(_panel("Arriving", arriving, LINES), _panel(f"Kept: {len(kept)}", kept, LINES))
     return Group(
-        cell(
-            f"{selector.seen:,} of {total:,} features seen, {selector.explained:.0%} of the labels explained"
-        ),
+        cell(f"{selector.seen:,} of {total:,} features seen, {selector.explained:.0%} of the labels explained"),
         ProgressBar(total, selector.seen),
         Text(),
         sides,

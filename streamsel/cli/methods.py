@@ -48,9 +48,7 @@ def omsfs(task: Task, args: Namespace) -> Selection:
     step = max(SMALLEST_BATCH, len(task.names) // BATCHES)
     for start in range(0, len(task.names), step):
         batch = slice(start, start + step)
-        decisions = selector.add_many(
-            task.X[:, batch], task.names[batch], categorical=task.categorical[batch]
-        )
+        decisions = selector.add_many(task.X[:, batch], task.names[batch], categorical=task.categorical[batch])
         task.watch(selector.seen, decisions)
     return Selection.of(selector)
 

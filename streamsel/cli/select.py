@@ -31,9 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     options.add_json(parser)
     parser.add_argument("--output", metavar="PATH", help="write the selected features and the labels as ARFF")
-    parser.add_argument(
-        "--decisions", metavar="PATH", help="write the decision on each feature as JSON lines"
-    )
+    parser.add_argument("--decisions", metavar="PATH", help="write the decision on each feature as JSON lines")
     options.add_tuning(parser)
 
 

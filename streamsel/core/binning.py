@@ -173,8 +173,8 @@ def add_cut(cuts: Array, count: int, value: float, above: bool) -> int:
 def quantile_cuts(ordered: Array, bins: int, cuts: Array) -> int:
     """Cut at quantiles that lie closer in the tails. A cut among ties moves to the nearer end of their run."""
     size, count = len(ordered), 0
-    for step in range(1, bins // 2 + 1):
-        depth = min(int(size * (1 - math.cos(math.pi * step / bins)) / 2 + 0.5), (size - 1) // 2)
+    for nth in range(1, bins // 2 + 1):
+        depth = min(int(size * (1 - math.cos(math.pi * nth / bins)) / 2 + 0.5), (size - 1) // 2)
         for upper in (False, True):
             at = size - 1 - depth if upper else depth
             below = above = 0
@@ -198,9 +198,7 @@ def bin_of(value: float, cuts: Array) -> int:
 
 
 @step
-def bin_numbers(
-    values: Array, base: float, has_base: bool, scratch: BinScratch, bins: Array
-) -> tuple[int, int]:
+def bin_numbers(values: Array, base: float, has_base: bool, scratch: BinScratch, bins: Array) -> tuple[int, int]:
     """Fill `bins` in rising order of value. Return the number of bins and the base's bin."""
     cuts, count = scratch.cuts, 0
     for i in range(MOST_CUTS):

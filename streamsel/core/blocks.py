@@ -129,12 +129,8 @@ def _mixed_blocks(
 ) -> Iterator[Callable[[], Block]]:
     vectors = []
     for position, column in enumerate(columns):
-        if type(getattr(column, "dtype", None)).__name__ == "SparseDtype" and _is_numeric(
-            column.dtype.subtype
-        ):
-            vectors.append(
-                column
-            )  # Numbers that cannot be refused, and are spread out only with their block.
+        if type(getattr(column, "dtype", None)).__name__ == "SparseDtype" and _is_numeric(column.dtype.subtype):
+            vectors.append(column)  # Numbers that cannot be refused, and are spread out only with their block.
             continue
         try:
             values, levels = as_vector(column)
@@ -152,9 +148,7 @@ def _dense_step(rows: int) -> int:
 
 
 def _stacked_block(vectors: list[Array], categorical: Array, kept: Array | None) -> Block:
-    return _dense_block(
-        np.array([_near_zero(np.asarray(v)) for v in vectors], dtype=np.float64).T, categorical, kept
-    )
+    return _dense_block(np.array([_near_zero(np.asarray(v)) for v in vectors], dtype=np.float64).T, categorical, kept)
 
 
 def _dense_block(matrix: Array, categorical: Array, kept: Array | None) -> Block:
@@ -165,11 +159,7 @@ def _dense_block(matrix: Array, categorical: Array, kept: Array | None) -> Block
 
 def _near_zero(columns: Array) -> Array:
     """Shift whole numbers that are too large for a float to tell apart."""
-    if (
-        columns.dtype.kind in "iu"
-        and columns.itemsize == 8
-        and max(int(columns.max()), -int(columns.min())) > 2**53
-    ):
+    if columns.dtype.kind in "iu" and columns.itemsize == 8 and max(int(columns.max()), -int(columns.min())) > 2**53:
         return np.asarray(columns - columns.min(axis=0)).astype(np.uint64)
     return columns
 

@@ -33,9 +33,7 @@ class Code(NamedTuple):
 
 
 @step
-def fit_code(
-    binned: Binned, column: int, target: Target, counts: Counts, code: Code
-) -> tuple[float, float, float]:
+def fit_code(binned: Binned, column: int, target: Target, counts: Counts, code: Code) -> tuple[float, float, float]:
     """Fill `code`. Return the code's sum, the inverse of its centred length, and the degrees of freedom it used."""
     width = binned.widths[column]
     sizes, steps, shape = counts.sizes[:width], code.steps[:width], code.shape[:width]
@@ -137,11 +135,11 @@ def best_shape(sizes: Array, target: Target, hits: Array, shape: Array, mix: Arr
 @step
 def equal_steps(sizes: Array, steps: Array) -> None:
     """Number the bins that have rows, with missing as average, and standardise that."""
-    step, total, present = 0.0, 0.0, 0
+    rank, total, present = 0.0, 0.0, 0
     for b in range(MISSING + 1, len(sizes)):
-        step += sizes[b] > 0
-        steps[b] = step
-        total += step * sizes[b]
+        rank += sizes[b] > 0
+        steps[b] = rank
+        total += rank * sizes[b]
         present += sizes[b]
     steps[MISSING] = total / present
     standardise(sizes, steps)

@@ -47,11 +47,9 @@ class Target(NamedTuple):
         # The roots temper both: with the full weights, a clique of labels or a few rare ones would take every place.
         stakes = np.sqrt(np.divide(weights, np.sqrt(squares), out=np.zeros(count), where=squares > 0))
         stakes /= (stakes * squares).sum() or 1
-        xlogx, log_tests = xlogx_table(rows), math.log(max(np.count_nonzero(squares), 1))
+        xlogx, log_tests = xlogx_table(rows), math.log(np.count_nonzero(squares) or 1)
         entropies = (xlogx[rows] - (xlogx[positives] + xlogx[rows - positives])) / rows
-        return Target(
-            labels.starts, labels.indices, lanes, positives, weights, stakes, entropies, xlogx, log_tests
-        )
+        return Target(labels.starts, labels.indices, lanes, positives, weights, stakes, entropies, xlogx, log_tests)
 
 
 class Counts(NamedTuple):

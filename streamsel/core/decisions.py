@@ -95,9 +95,7 @@ class Verdicts(NamedTuple):
         if self.renewed and at == 0:
             removed = (name, *removed)
         outcome = OUTCOMES[self.outcomes.item(at)]
-        return Decision(
-            name, outcome, self.relevance.item(at), removed, self._name(member) if member else None
-        )
+        return Decision(name, outcome, self.relevance.item(at), removed, self._name(member) if member else None)
 
     def changes(self) -> list[int]:
         changed = self.outcomes < len(KEPT)

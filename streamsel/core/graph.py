@@ -45,6 +45,4 @@ def _fill_graph(starts: Array, indices: Array, positives: Array, xlogx: Array, g
                 graph[indices[later], indices[earlier]] += 1
     for a in range(len(graph)):
         for b in range(a):
-            graph[a, b] = graph[b, a] = binary_information(
-                int(graph[a, b]), positives[a], positives[b], xlogx
-            )
+            graph[a, b] = graph[b, a] = binary_information(int(graph[a, b]), positives[a], positives[b], xlogx)

@@ -152,9 +152,7 @@ def find_rival(
     gain, losses = explains(trial.left, novelty, stakes), trial.losses
     fill_losses(stakes, fit, trial, 1 / novelty, losses)
     for slot in range(len(losses)):
-        if not exceeds(gain, losses[slot]) or (
-            not full and stays_significant(slot, 1 / novelty, fit, trial, hurdles)
-        ):
+        if not exceeds(gain, losses[slot]) or (not full and stays_significant(slot, 1 / novelty, fit, trial, hurdles)):
             losses[slot] = np.inf
     return cheapest(losses, arrivals)
 
@@ -163,10 +161,6 @@ def find_rival(
 def least_spent(newcomer: int, fit: Fit, trial: Trial, hurdles: Hurdles, arrivals: Array) -> int:
     """Return the cheapest of the older members that are no longer significant."""
     for slot in range(len(fit.losses)):
-        spent = (
-            slot != newcomer
-            and fit.scales[slot] > 0
-            and not stays_significant(slot, 0.0, fit, trial, hurdles)
-        )
+        spent = slot != newcomer and fit.scales[slot] > 0 and not stays_significant(slot, 0.0, fit, trial, hurdles)
         trial.losses[slot] = fit.losses[slot] if spent else np.inf
     return cheapest(trial.losses, arrivals)

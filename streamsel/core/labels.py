@@ -62,9 +62,7 @@ def label_matrix(labels: Any) -> LabelMatrix:
         labels = as_array(labels)
     shape = np.shape(labels.codes if isinstance(labels, Categorical) else labels)
     if len(shape) not in (1, 2) or 0 in shape:
-        raise ValueError(
-            f"labels must be a matrix of rows by labels or one target vector, not of shape {shape}"
-        )
+        raise ValueError(f"labels must be a matrix of rows by labels or one target vector, not of shape {shape}")
     check_limit("rows", shape[0], MAX_ROWS)
     width = shape[1] if len(shape) == 2 else 1
     check_limit("labels", width, MAX_LABELS)
@@ -95,9 +93,7 @@ def _stack(columns: Sequence[Any], names: Sequence[Hashable]) -> Array:
         if levels is not None:
             truths = [TRUTH.get(str(level).lower().removesuffix(".0")) for level in levels]
             if None in truths:
-                raise ValueError(
-                    f"label {name!r} holds {levels[truths.index(None)]!r:.60}; labels must be 0 or 1"
-                )
+                raise ValueError(f"label {name!r} holds {levels[truths.index(None)]!r:.60}; labels must be 0 or 1")
             values = np.array([*truths, np.nan])[np.nan_to_num(values, nan=-1).astype(np.intp)]
         numbers.append(values)
     return np.column_stack(numbers) if numbers else np.empty((0, 0))
@@ -162,9 +158,7 @@ def _complete_rows(
     missing = values != values
     if len(wrong := np.flatnonzero((values != 1) & ~missing)):
         at = wrong[0]
-        raise ValueError(
-            f"label {names[labels[at]]!r} is {values[at]} in row {rows[at]}; labels must be 0 or 1"
-        )
+        raise ValueError(f"label {names[labels[at]]!r} is {values[at]} in row {rows[at]}; labels must be 0 or 1")
     sizes, kept = np.bincount(rows, minlength=count), None
     if missing.any():
         complete = np.bincount(rows[missing], minlength=count) == 0

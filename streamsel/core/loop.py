@@ -14,9 +14,7 @@ from streamsel.core.roster import NOBODY, Candidate, Roster
 from streamsel.core.screening import CEILING, CHANCE, RELEVANCE
 from streamsel.streams import Array
 
-SIGNIFICANT, ADDED, SUBSTITUTED, IRRELEVANT, REDUNDANT, OUTRANKED, CONSTANT, NUMBERS_ROWS, _ = range(
-    len(OUTCOMES)
-)
+SIGNIFICANT, ADDED, SUBSTITUTED, IRRELEVANT, REDUNDANT, OUTRANKED, CONSTANT, NUMBERS_ROWS, _ = range(len(OUTCOMES))
 assert OUTCOMES[NUMBERS_ROWS] is Outcome.IDENTIFIER
 # A tally counts each outcome, and then these.
 SEEN, RELEVANT, MEMBERS, LOGGED, TALLIES = range(len(OUTCOMES), len(OUTCOMES) + 5)

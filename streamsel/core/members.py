@@ -59,9 +59,7 @@ class Members:
         spans = []
         for start, stop in pairwise(cuts):
             part = Log(log.outcomes[start:stop], log.members[start:stop], log.removals)
-            spans.append(
-                self._judge_span(names[start:stop], block, start, block.measures[RELEVANCE, start:stop], part)
-            )
+            spans.append(self._judge_span(names[start:stop], block, start, block.measures[RELEVANCE, start:stop], part))
         return spans
 
     def judge_one(self, name: Hashable, block: Screened) -> Decision:
@@ -83,9 +81,8 @@ class Members:
     def _repeats(self, names: Sequence[Hashable]) -> list[int]:
         """Return the places, after the first, of the names that a member has or an earlier column had."""
         if isinstance(names, range):
-            return sorted(
-                names.index(name) for name in self.by_name if type(name) is not str and name in names[1:]
-            )  # type: ignore[arg-type]
+            numbered = (int(name) for name in self.by_name if isinstance(name, int | float) and name % 1 == 0)
+            return sorted(name - names.start for name in numbered if name in names[1:])
         if len({*self.by_name, *names}) == len(self.by_name) + len(names):
             return []
         firsts = dict.fromkeys(self.by_name, -1)
@@ -105,9 +102,7 @@ class Members:
         if logged := tally.item(LOGGED):
             for at, arrival in log.removals[:logged].tolist():
                 removals.setdefault(at, []).append(arrival)
-        verdicts = Verdicts(
-            names, first, log.outcomes, relevance, log.members, removals, self._names, renewed
-        )
+        verdicts = Verdicts(names, first, log.outcomes, relevance, log.members, removals, self._names, renewed)
         if logged or tally.item(MEMBERS) != len(self.by_name):
             self._follow(verdicts)
         return verdicts

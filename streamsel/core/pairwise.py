@@ -56,9 +56,7 @@ def weigh(
     own, holder = entropy(sizes, target.xlogx), NOBODY
     for slot in range(len(roster.arrivals)):
         if roster.arrivals[slot]:
-            shared = rule.shared[slot] = share(
-                binned.rows[span], binned.bins[span], own, rule, slot, target.xlogx
-            )
+            shared = rule.shared[slot] = share(binned.rows[span], binned.bins[span], own, rule, slot, target.xlogx)
             able = not exceeds(f.relevance, min(roster.relevance[slot], shared))
             if able and (holder == NOBODY or exceeds(shared, rule.shared[holder])):
                 holder = slot

@@ -59,9 +59,7 @@ class Trial(NamedTuple):
 
 
 @step
-def correlate(
-    rows: Array, bins: Array, table: Array, total: float, scale: float, fit: Fit, trial: Trial
-) -> None:
+def correlate(rows: Array, bins: Array, table: Array, total: float, scale: float, fit: Fit, trial: Trial) -> None:
     """Fill in a coded column's correlation with each member. The products are whole numbers, and so exact."""
     products, out, codes = trial.products, trial.correlations, fit.codes
     trial.facts[TOTAL], trial.facts[SCALE] = total, scale
@@ -159,9 +157,7 @@ def leave(slot: int, stakes: Array, fit: Fit, trial: Trial) -> None:
     add_outer(fit.inverse, trial.loadings, trial.loadings, factor)
     add_outer(fit.slopes, trial.left, trial.loadings, factor)
     for other in range(len(fit.inverse)):
-        fit.inverse[slot, other] = fit.inverse[other, slot] = fit.gram[slot, other] = fit.gram[
-            other, slot
-        ] = 0.0
+        fit.inverse[slot, other] = fit.inverse[other, slot] = fit.gram[slot, other] = fit.gram[other, slot] = 0.0
     for label in range(len(trial.left)):
         fit.slopes[label, slot] = fit.cross[slot, label] = 0.0
     fit.totals[slot] = fit.scales[slot] = 0.0
@@ -187,9 +183,7 @@ def forward_gains(fit: Fit, stakes: Array, slots: list[int]) -> list[float]:
     gram, cross = fit.gram[np.ix_(slots, slots)], fit.cross[slots] * np.sqrt(stakes)
     gains, waiting = np.zeros(len(slots)), np.ones(len(slots), bool)
     for _ in slots:
-        offers = np.where(
-            waiting, np.einsum("ij,ij->i", cross, cross) / np.maximum(gram.diagonal(), 1e-12), -1
-        )
+        offers = np.where(waiting, np.einsum("ij,ij->i", cross, cross) / np.maximum(gram.diagonal(), 1e-12), -1)
         best = int(np.argmax(offers >= offers.max() * (1 - 1e-9)))
         gains[best], waiting[best] = offers[best], False
         loadings = gram[best] / gram[best, best]

@@ -105,9 +105,7 @@ class StreamSelector:
         members = self._members
         slots = [member.slot for member in members.by_name.values()]
         if self._ranked[0] != (key := [member.arrival for member in members.by_name.values()]):
-            pairs = zip(
-                members.by_name, members.rule.scores(slots, members.roster, members.target), strict=True
-            )
+            pairs = zip(members.by_name, members.rule.scores(slots, members.roster, members.target), strict=True)
             # Rounding keeps round-off from breaking a tie, which goes to the earlier arrival.
             self._ranked = key, dict(sorted(pairs, key=lambda pair: -round(pair[1], 12)))
         return dict(self._ranked[1])
@@ -160,9 +158,7 @@ class StreamSelector:
 
     def __repr__(self) -> str:
         k, rule = self.settings[:2]
-        return (
-            f"<StreamSelector k={k} rule={rule!r}: {len(self._members.by_name):,} kept of {self.seen:,} seen>"
-        )
+        return f"<StreamSelector k={k} rule={rule!r}: {len(self._members.by_name):,} kept of {self.seen:,} seen>"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state to a file, atomically."""

@@ -109,9 +109,7 @@ def _read_labels(saved: Saved) -> tuple[LabelMatrix, Array]:
     _require(((weights >= 0) & (weights <= 1 + 1e-9)).all(), "its label weights are out of range")
     names = [_name(name) for name in labels.names]
     index = RowIndex(digest=labels.index)
-    return LabelMatrix(
-        starts, indices, names, labels.rows, kept if len(kept) < labels.rows else None, index
-    ), weights
+    return LabelMatrix(starts, indices, names, labels.rows, kept if len(kept) < labels.rows else None, index), weights
 
 
 def _read_members(saved: Saved, target: Target) -> Members:
@@ -125,13 +123,9 @@ def _read_members(saved: Saved, target: Target) -> Members:
     _require([slot for _, slot, _ in saved.members] == slots, "its members are not in their slots")
     by_name = {_name(name): Member(slot, int(arrivals[slot]), reason) for name, slot, reason in saved.members}
     distinct = len(by_name) == len({member.arrival for member in by_name.values()}) == len(slots)
-    within = (
-        len(slots) <= (members.settings.k or MAX_K) and ((arrivals >= 0) & (arrivals <= saved.seen)).all()
-    )
+    within = len(slots) <= (members.settings.k or MAX_K) and ((arrivals >= 0) & (arrivals <= saved.seen)).all()
     finite = all((np.abs(array) < 100).all() for array in (relevance, information))
-    _require(
-        distinct and within and finite and members.rule.is_sound(arrivals > 0), "its members do not add up"
-    )
+    _require(distinct and within and finite and members.rule.is_sound(arrivals > 0), "its members do not add up")
     members.restore(by_name)
     return members
 
@@ -145,9 +139,7 @@ def _check_name(name: Hashable) -> None:
     if isinstance(name, tuple):
         for part in name:
             _check_name(part)
-    elif not (
-        name is None or type(name) in (str, bytes, float, bool) or (type(name) is int and abs(name) < 2**63)
-    ):
+    elif not (name is None or type(name) in (str, bytes, float, bool) or (type(name) is int and abs(name) < 2**63)):
         raise ValueError(f"cannot save the name {name!r}: names must be strings, numbers or tuples of them")
 
 

@@ -79,7 +79,7 @@ def as_vector(data: Any) -> Vector:
 
 def as_array(data: Any) -> Array:
     """Like `numpy.asarray`, but a masked value is missing and a number beside text stays a number."""
-    if hasattr(data, "mask") and isinstance(data, np.ndarray):
+    if type(data).__name__ == "MaskedArray":
         blank: Any = np.nan if data.dtype.kind in "biuf" else None
         return np.where(data.mask, blank, np.asarray(data))
     array = np.asarray(data)
@@ -134,6 +134,4 @@ class RowIndex:
         if self._index is None and RowIndex(data.index).digest == self._digest:
             self._index = data.index
         if self._index is None or not self._index.equals(data.index):
-            raise ValueError(
-                "its pandas index is not the labels' index; align it with .reindex(labels.index)"
-            )
+            raise ValueError("its pandas index is not the labels' index; align it with .reindex(labels.index)")

@@ -16,9 +16,7 @@ from streamsel.connectors.arff.words import quote
 
 EXAMPLES = int(os.environ.get("STREAMSEL_FUZZ", "150"))
 TEXT = st.text("ab1?%{},'\"\\ \t\n\r\0é語\x85\u2028", max_size=4)
-HEADER = (
-    "@relation t\n@attribute a numeric\n@attribute s string\n@attribute y {1,u,'u v','\\'',\"'u\"}\n@data\n"
-)
+HEADER = "@relation t\n@attribute a numeric\n@attribute s string\n@attribute y {1,u,'u v','\\'',\"'u\"}\n@data\n"
 PIECES = [*"012 ,,{}?'\"\\%\n.-eu", "'u v'", "'\\''", "1,u,u", "\n1 1 1", "{0 1}", "{2}", "'\\165'", "é"]
 
 

@@ -33,9 +33,7 @@ def test_row_stream(table, rows, zeros):
     ]
 
 
-@pytest.mark.parametrize(
-    ("kind", "word", "expected"), [("{u,v}", "v", ["v", None]), ("real", "0.1", [0.1, None])]
-)
+@pytest.mark.parametrize(("kind", "word", "expected"), [("{u,v}", "v", ["v", None]), ("real", "0.1", [0.1, None])])
 def test_one_target_is_a_plain_value(table, kind, word, expected):
     assert [y for _, y in iter_arff_rows(table(f"y {kind}", word, "?"))] == expected
 

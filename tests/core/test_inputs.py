@@ -95,9 +95,7 @@ def test_a_mixed_frame_is_judged_column_by_column(frame):
     assert outcomes == ["identifier", "significant", "significant", "constant"]
 
 
-@pytest.mark.parametrize(
-    "ids", [np.arange(300), np.arange(300) * -10 + 7, np.sort(rng.permutation(400)[:300])]
-)
+@pytest.mark.parametrize("ids", [np.arange(300), np.arange(300) * -10 + 7, np.sort(rng.permutation(400)[:300])])
 def test_a_row_number_is_not_selected_even_where_rows_are_sorted_by_label(ids):
     assert StreamSelector(np.arange(300) > 150).add("id", ids).outcome == "identifier"
 

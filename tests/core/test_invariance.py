@@ -21,9 +21,7 @@ def with_stored_zeros_and_duplicates(X):
     rows, columns = np.indices(X.shape).reshape(2, -1)
     order = np.lexsort((-rows, columns))
     halves = np.repeat(X.ravel()[order] / 2, 2)
-    return sparse.csc_array(
-        (halves, np.repeat(rows[order], 2), np.arange(X.shape[1] + 1) * 2 * len(X)), X.shape
-    )
+    return sparse.csc_array((halves, np.repeat(rows[order], 2), np.arange(X.shape[1] + 1) * 2 * len(X)), X.shape)
 
 
 STORAGE = [
@@ -64,9 +62,7 @@ def test_batching_and_reloading_change_nothing(seed, k, rule, cuts, distinct):
     names = np.array([f"f{j % distinct}" for j in range(40)])
     single, batched, decisions = StreamSelector(Y, k, rule), StreamSelector(Y, k, rule), []
     columns = (sparse.coo_array(x) if j % 2 else x for j, x in enumerate(X.T))
-    expected = [
-        single.add(n, Categorical(x) if c else x) for n, x, c in zip(names, columns, categorical, strict=True)
-    ]
+    expected = [single.add(n, Categorical(x) if c else x) for n, x, c in zip(names, columns, categorical, strict=True)]
     for part in np.split(np.arange(40), sorted(cuts)):
         decisions += batched.add_many(X[:, part], names[part], categorical=categorical[part])
         batched = StreamSelector.from_bytes(batched.to_bytes())

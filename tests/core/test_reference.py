@@ -106,8 +106,6 @@ def test_round_off_stays_small_over_thousands_of_substitutions():
         columns[j % 45] = hidden[:, j % 6] + 0.2 * rng.normal(size=150)
         selector.add(j % 45, columns[j % 45])
     assert sum(selector.counts[outcome] for outcome in ("significant", "added", "substituted")) > 2048
-    codes = [
-        slow.code(columns[name], naive.number_bins(columns[name]), False)[0] for name in selector.selected
-    ]
+    codes = [slow.code(columns[name], naive.number_bins(columns[name]), False)[0] for name in selector.selected]
     members = [naive.SimpleNamespace(code=code) for code in codes]
     assert selector.explained == pytest.approx(slow.stakes @ slow.squares(members), abs=1e-9)

@@ -76,9 +76,7 @@ def test_damage_under_a_right_checksum_gives_a_clear_error_or_a_working_selector
     node[key] = junk
     body, loaded = msgspec.msgpack.encode(document), None
     with suppress(ValueError):
-        loaded = StreamSelector.from_bytes(
-            state.HEADER.pack(state.SIGNATURE, state.VERSION, zlib.crc32(body)) + body
-        )
+        loaded = StreamSelector.from_bytes(state.HEADER.pack(state.SIGNATURE, state.VERSION, zlib.crc32(body)) + body)
     if loaded:
         loaded.add_many(X[:, ::-1], [f"new {j}" for j in range(24)])
         assert np.isfinite([member.score for member in loaded.members]).all()

@@ -27,9 +27,7 @@ def test_each_planted_driver_is_kept_and_little_else(design):
 def noise(kind, rows, columns, rng):
     if kind == "dense":
         return rng.random((columns, rows), np.float32).T
-    return sparse.random_array(
-        (rows, columns), density=rng.choice([0.002, 0.01, 0.05]), format="csc", rng=rng
-    )
+    return sparse.random_array((rows, columns), density=rng.choice([0.002, 0.01, 0.05]), format="csc", rng=rng)
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse"])

@@ -37,10 +37,7 @@ def slow_mlknn(train, Y, test, categorical, k=10):
         prior = (1 + rows.sum()) / (2 + len(Y))
         return prior * (1 + (seen[rows, label] == count).sum()) / (k + 1 + rows.sum())
 
-    return [
-        [chance(j, 1, c) / (chance(j, 1, c) + chance(j, 0, c)) for j, c in enumerate(votes(row))]
-        for row in test
-    ]
+    return [[chance(j, 1, c) / (chance(j, 1, c) + chance(j, 0, c)) for j, c in enumerate(votes(row))] for row in test]
 
 
 def awkward(seed, rows=60):
