@@ -1,5 +1,6 @@
 """The streaming core's time beside chi2's and fastcan's, and its memory over a long stream."""
 
+import gc
 import tracemalloc
 
 import numpy as np
@@ -52,6 +53,7 @@ def memory(rng):
         useful = sparse.csc_array(Y & (rng.random(Y.shape) < 0.3))
         selector.add_many(sparse.hstack([useful, sparse.random_array((2000, 9970), density=0.01, rng=rng)]))
         if selector.seen in (100_000, 1_000_000):
+            gc.collect()
             held = tracemalloc.get_traced_memory()[0]
             first = first or held
             row(f"{selector.seen:,}", f"{held / 1e3:,.0f}", held / first)

@@ -24,6 +24,13 @@ def information(a, b):
     return max(entropy(a) + entropy(b) - entropy(a, b), 0.0)
 
 
+def shared_information(a, b):
+    raw, freedom = information(a, b), (len(set(a)) - 1) * (len(set(b)) - 1)
+    if min(entropy(a), entropy(b)) <= raw * TIE:
+        return raw
+    return raw - freedom / (2 * len(a)) if log_chance(2 * len(a) * raw, freedom) < math.log(1e-4) else 0.0
+
+
 def label_weights(Y):
     varies = Y.std(axis=0) > 0
     if not varies.any():
@@ -62,7 +69,7 @@ def number_bins(x):
         for step in range(1, bins // 2 + 1):
             depth = min(int(len(sample) * (1 - math.cos(math.pi * step / bins)) / 2 + 0.5), (len(sample) - 1) // 2)
             value = sample[depth]
-            nearer_below = depth - np.sum(sample < value) <= np.sum(sample <= value) - depth
+            nearer_below = value > sample[0] and depth - np.sum(sample < value) <= np.sum(sample <= value) - depth
             above.append((sign * x >= value if nearer_below else sign * x > value) == (sign == 1))
     if base is not None:
         above += [x >= x[base][0], x > x[base][0]]
@@ -80,10 +87,13 @@ def category_bins(x):
 
 
 def is_identifier(x, categorical):
-    if len(set(x)) < len(x) or np.isnan(x).any() or len(x) < 3:
+    if base_of(x) is not None:
+        return False
+    x = x[~np.isnan(x)]
+    if len(set(x)) < len(x) or len(x) < 3:
         return False
     whole = np.isfinite(x).all() and (x == np.round(x)).all()
-    return categorical or (whole and (len({b - a for a, b in pairwise(x)}) == 1 or np.ptp(x) < 2 * len(x)))
+    return categorical or (whole and (len({b > a for a, b in pairwise(x)}) == 1 or np.ptp(x) < 2 * len(x)))
 
 
 def unit(z):
@@ -229,7 +239,7 @@ class Stream:
         members, full = self.members, len(self.members) == self.k
         if full and f.relevance <= TIE * min(g.relevance for g in members):
             return "outranked", []
-        shared = [(g, information(f.bins, g.bins)) for g in members]
+        shared = [(g, shared_information(f.bins, g.bins)) for g in members]
         holders = [i for g, i in shared if f.relevance <= TIE * min(g.relevance, i)]
         copy = any(entropy(f.bins) <= TIE * i for i in holders)
         significant = bool(members) and f.relevance > TIE * np.mean([g.relevance for g in members]) and not copy

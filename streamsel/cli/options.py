@@ -88,7 +88,7 @@ def add_tuning(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--alpha",
         type=number(float, lambda alpha: 0 < alpha < 1, "a number between 0 and 1"),
-        help="about the chance that pure noise gets a feature in; lower keeps fewer",
+        help="the starting bar of the test against chance; lower keeps fewer",
     )
     group.add_argument(
         "--delta",

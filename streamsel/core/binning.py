@@ -66,7 +66,7 @@ def bin_columns(block: Block, scratch: BinScratch, out: Binned) -> None:
         values, bins = scratch.values[:count], out.bins[start : start + count]
         if block.categorical[column]:
             width, base_bin, distinct = bin_categories(values, base, scratch.tally, bins)
-            kind = IDENTIFIER if distinct == total and total > 2 else UNORDERED
+            kind = IDENTIFIER if distinct == count == total > 2 else UNORDERED
         else:
             width, base_bin = bin_numbers(values, base, count < total, scratch, bins)
             kind = IDENTIFIER if count == total and counts_rows(values, scratch.tally) else ORDERED
@@ -171,7 +171,7 @@ def add_cut(cuts: Array, count: int, value: float, above: bool) -> int:
 
 @step
 def quantile_cuts(ordered: Array, bins: int, cuts: Array) -> int:
-    """Cut at quantiles that lie closer in the tails. A cut among ties moves to the nearer end of their run."""
+    """Cut at quantiles that lie closer in the tails. A cut among ties moves to the nearer useful end of them."""
     size, count = len(ordered), 0
     for nth in range(1, bins // 2 + 1):
         depth = min(int(size * (1 - math.cos(math.pi * nth / bins)) / 2 + 0.5), (size - 1) // 2)
@@ -182,7 +182,7 @@ def quantile_cuts(ordered: Array, bins: int, cuts: Array) -> int:
                 below += ordered[i] < ordered[at]
                 above += ordered[i] > ordered[at]
             outer, inner = (above, below) if upper else (below, above)
-            outward = depth - outer <= size - inner - depth
+            outward = outer > 0 and depth - outer <= size - inner - depth
             count = add_cut(cuts, count, ordered[at], outward == upper)
     return count
 
@@ -253,11 +253,11 @@ def bin_categories(values: Array, base: float, tally: Array, bins: Array) -> tup
     firsts, counts, places = tally[:size], tally[size : 2 * size], tally[2 * size :]
     for place in range(size):
         firsts[place], counts[place] = -1, 0
-    levels = 0
+    levels = 0  # Each missing value counts as a level of its own.
     for i in range(len(values)):
         places[i] = find_level(values, i, firsts) if values[i] == values[i] else -1
+        levels += places[i] < 0 or counts[places[i]] == 0
         if places[i] >= 0:
-            levels += counts[places[i]] == 0
             counts[places[i]] += 1
     width = RARE + 2
     cutoff, tied = commonest(counts, MOST_BINS - width)
@@ -278,20 +278,21 @@ def bin_categories(values: Array, base: float, tally: Array, bins: Array) -> tup
 
 @step
 def counts_rows(values: Array, seen: Array) -> bool:
-    """Tell a row number: distinct whole numbers that rise or fall by one step, or fill half of their range."""
-    low = high = values[0]
-    even = True
+    """Tell a row number: distinct whole numbers that only rise, only fall, or fill half of their range."""
+    low, high, count, rises, falls = np.inf, -np.inf, 0, True, True
     for i in range(len(values)):
-        if values[i] - np.floor(values[i]) != 0:
-            return False
-        low, high = min(low, values[i]), max(high, values[i])
-        even &= i < 2 or values[i] - values[i - 1] == values[1] - values[0]
-    if even or high - low >= 2 * len(values):
-        return even and len(values) > 2
-    for i in range(2 * len(values)):
+        if values[i] == values[i]:
+            if values[i] - np.floor(values[i]) != 0:
+                return False
+            rises, falls = rises and values[i] > high, falls and values[i] < low
+            low, high, count = min(low, values[i]), max(high, values[i]), count + 1
+    if rises or falls or high - low >= 2 * count:
+        return (rises or falls) and count > 2
+    for i in range(2 * count):
         seen[i] = 0
     for i in range(len(values)):
-        if seen[int(values[i] - low)]:
-            return False
-        seen[int(values[i] - low)] = 1
+        if values[i] == values[i]:
+            if seen[int(values[i] - low)]:
+                return False
+            seen[int(values[i] - low)] = 1
     return True

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamsel.core.vectors import RowIndex, as_array, as_frame, as_vector, is_pandas, is_sparse, plain_name
+from streamsel.core.vectors import RowIndex, as_array, as_frame, as_vector, is_pandas, is_plain, is_sparse, plain_name
 from streamsel.limits import MAX_LABELS, MAX_ROWS, check_limit
 from streamsel.streams import Array, Categorical, Labels
 
@@ -167,4 +167,5 @@ def _complete_rows(
             raise ValueError(f"each of the {count:,} rows has a missing label")
         sizes, labels = sizes[kept], labels[complete[rows]]
     starts = np.concatenate(([0], sizes.cumsum()))
+    names = [name if is_plain(name) else str(name) for name in names]
     return LabelMatrix(starts, labels.astype(np.uint16), names, count, kept, index)

@@ -1,5 +1,6 @@
 """The literature's rule: features are compared two at a time, by mutual information."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,12 @@ import numpy as np
 from streamsel._jit import step
 from streamsel.core.binning import MOST_BINS, Binned
 from streamsel.core.counting import Counts, Target, count_column
+from streamsel.core.information import log_chance
 from streamsel.core.roster import NOBODY, Candidate, Roster, Weighing, cheapest, exceeds
 from streamsel.streams import Array
+
+# Two features share nothing unless chance would give as much this seldom.
+UNRELATED = math.log(1e-4)
 
 
 class Pairwise(NamedTuple):
@@ -56,7 +61,7 @@ def weigh(
     own, holder = entropy(sizes, target.xlogx), NOBODY
     for slot in range(len(roster.arrivals)):
         if roster.arrivals[slot]:
-            shared = rule.shared[slot] = share(binned.rows[span], binned.bins[span], own, rule, slot, target.xlogx)
+            shared = rule.shared[slot] = share(binned.rows[span], binned.bins[span], sizes, rule, slot, target.xlogx)
             able = not exceeds(f.relevance, min(roster.relevance[slot], shared))
             if able and (holder == NOBODY or exceeds(shared, rule.shared[holder])):
                 holder = slot
@@ -112,8 +117,8 @@ def entropy(sizes: Array, xlogx: Array) -> float:
 
 
 @step
-def share(rows: Array, bins: Array, own: float, rule: Pairwise, slot: int, xlogx: Array) -> float:
-    """Return a column's mutual information with a member: its `own` entropy less what is left given the member."""
+def share(rows: Array, bins: Array, own_sizes: Array, rule: Pairwise, slot: int, xlogx: Array) -> float:
+    """Return a column's mutual information with a member, less what chance alone would give them."""
     theirs, sizes, table, width = rule.bins[slot], rule.sizes[slot], rule.table, 0
     used = MOST_BINS
     while used and not sizes[used - 1]:
@@ -134,4 +139,18 @@ def share(rows: Array, bins: Array, own: float, rule: Pairwise, slot: int, xlogx
             unlisted -= table[their_bin, b]
             table[their_bin, b] = 0
         left -= xlogx[unlisted]
-    return max(own - left / len(theirs), 0.0)
+    own = entropy(own_sizes, xlogx)
+    shared = max(own - left / len(theirs), 0.0)
+    if not exceeds(min(own, entropy(sizes[:used], xlogx)), shared):  # One of the two follows from the other.
+        return shared
+    freedom = (filled(own_sizes) - 1.0) * (filled(sizes[:used]) - 1.0)
+    related = log_chance(2 * len(theirs) * shared, freedom) < UNRELATED
+    return shared - freedom / (2 * len(theirs)) if related else 0.0
+
+
+@step
+def filled(sizes: Array) -> int:
+    count = 0
+    for b in range(len(sizes)):
+        count += sizes[b] > 0
+    return count

@@ -14,7 +14,7 @@ from streamsel.core.labels import LabelMatrix
 from streamsel.core.loop import RELEVANT, SEEN
 from streamsel.core.members import SLOT_STEP, Member, Members
 from streamsel.core.settings import checked_settings
-from streamsel.core.vectors import RowIndex
+from streamsel.core.vectors import RowIndex, is_plain
 from streamsel.limits import MAX_K, MAX_LABELS, MAX_ROWS
 from streamsel.streams import Array
 
@@ -53,7 +53,8 @@ class Saved(msgspec.Struct):
 
 def dump(labels: LabelMatrix, members: Members) -> bytes:
     for name in (*labels.names, *members.by_name):
-        _check_name(name)
+        if not is_plain(name):
+            raise ValueError(f"cannot save the name {name!r}: names must be strings, numbers or tuples of them")
     complete = np.full(labels.rows, labels.kept is None)
     if labels.kept is not None:
         complete[labels.kept] = True
@@ -133,14 +134,6 @@ def _read_members(saved: Saved, target: Target) -> Members:
 def _require(holds: Any, otherwise: str) -> None:
     if not holds:
         raise ValueError(f"the saved selector is damaged: {otherwise}")
-
-
-def _check_name(name: Hashable) -> None:
-    if isinstance(name, tuple):
-        for part in name:
-            _check_name(part)
-    elif not (name is None or type(name) in (str, bytes, float, bool) or (type(name) is int and abs(name) < 2**63)):
-        raise ValueError(f"cannot save the name {name!r}: names must be strings, numbers or tuples of them")
 
 
 def _name(saved: Any) -> Hashable:

@@ -4,7 +4,7 @@ import hashlib
 import numbers
 import sys
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -42,9 +42,18 @@ def as_frame(data: Any) -> Any:
 
 def plain_name(name: Any) -> Hashable:
     """Return a name as a built-in value, so that it compares, prints and saves as users expect."""
+    if isinstance(name, tuple):
+        return tuple(map(plain_name, name))
     if not isinstance(name, Hashable):
         raise ValueError(f"a name must be hashable, such as a string or a number, not {name!r:.60}")
     return name.item() if isinstance(name, np.generic) else name
+
+
+def is_plain(name: Hashable) -> bool:
+    """Tell a name that can be saved or sent: a string, a number, bytes, or a tuple of them."""
+    if isinstance(name, tuple):
+        return all(map(is_plain, name))
+    return name is None or type(name) in (str, bytes, float, bool) or (type(name) is int and abs(name) < 2**63)
 
 
 def as_vector(data: Any) -> Vector:
@@ -70,7 +79,7 @@ def as_vector(data: Any) -> Vector:
     kinds = {kind for kind in set(map(type, items)) if kind.__name__ not in _BLANKS}
     if all(issubclass(kind, _NUMBERS) for kind in kinds):
         return Vector(np.array([np.nan if _is_missing(item) else item for item in items], dtype=float))
-    if all(issubclass(kind, date) for kind in kinds):
+    if all(issubclass(kind, date | timedelta) for kind in kinds):
         return Vector(np.array([np.nan if _is_missing(item) else _seconds(item) for item in items]))
     if data.dtype.kind == "c":
         raise ValueError("complex numbers have no order")
@@ -94,7 +103,9 @@ def _is_missing(item: Any) -> bool:
     return type(item).__name__ in _BLANKS or bool(item != item)
 
 
-def _seconds(moment: date) -> float:
+def _seconds(moment: date | timedelta) -> float:
+    if isinstance(moment, timedelta):
+        return moment.total_seconds()
     return moment.timestamp() if isinstance(moment, datetime) else moment.toordinal() * 86_400.0
 
 
@@ -124,7 +135,8 @@ class RowIndex:
     @property
     def digest(self) -> str | None:
         if self._digest is None and self._index is not None:
-            self._digest = hashlib.sha256(repr(self._index.tolist()).encode()).hexdigest()
+            keys = [int(key) if type(key) is float and key.is_integer() else key for key in self._index.tolist()]
+            self._digest = hashlib.sha256(repr(keys).encode()).hexdigest()
         return self._digest
 
     def check(self, data: Any) -> None:

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -193,3 +193,22 @@ def test_labels_that_never_vary_select_nothing():
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, streamsel, streamsel.connectors; print({'numba', 'numpy', 'scipy', 'river'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("rows", [10, 20, 40, 50, 100, 124])
+def test_a_balanced_flag_is_not_constant(rows):
+    for seed in range(20):
+        y = np.random.default_rng(seed).permutation(rows) % 2
+        assert StreamSelector(y).add("flag", y).kept
+
+
+def test_a_key_with_gaps_and_blanks_is_an_identifier():
+    key = np.cumsum(rng.integers(1, 9, 300)).astype(float)
+    key[5] = np.nan
+    assert StreamSelector([None, *(np.arange(299) > 150)]).add("key", key).outcome == "identifier"
+
+
+def test_intervals_durations_and_numpy_names_are_judged_and_saved():
+    selector = StreamSelector(pd.Series(pd.cut(x, 3)))
+    selector.add(("lag", np.int64(1)), [timedelta(v) for v in x])
+    assert StreamSelector.from_bytes(selector.to_bytes()).selected == [("lag", 1)]

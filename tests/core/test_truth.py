@@ -108,3 +108,11 @@ def test_sparse_input_is_not_made_dense():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6  # Dense, it would be 80 GB.
+
+
+def test_the_pairwise_rule_does_not_take_independent_drivers_for_copies():
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(2000, 8))
+    selector = StreamSelector(X + np.linspace(1, 2, 8) * rng.normal(size=X.shape) > 0, rule="pairwise")
+    selector.add_many(X)
+    assert sorted(selector.selected) == list(range(8))
