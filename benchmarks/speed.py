@@ -47,6 +47,7 @@ def line(case, ours, peer, theirs):
 def memory(rng):
     heading("Memory of the core: 2,000 rows, k=50", "features seen", "held, kB", "ratio to the first")
     Y = rng.random((2000, 30)) < 0.1
+    StreamSelector(Y).add_many(sparse.csc_array(Y))  # Loads the kernels, which are not the selector's memory.
     tracemalloc.start()
     selector, first = StreamSelector(Y, 50), None
     while selector.seen < 1_000_000:
