@@ -1,0 +1,1 @@
+"""The batch methods: a `Problem` in, a `Ranking` out."""

@@ -1,0 +1,81 @@
+"""What every batch method starts from, and what it gives back."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamsel.core.blocks import read_table
+from streamsel.core.counting import Target
+from streamsel.core.graph import label_weights
+from streamsel.core.labels import LabelMatrix, label_matrix
+from streamsel.core.screening import CHANCE, RELEVANCE, Screen, Screened
+from streamsel.core.vectors import is_sparse
+from streamsel.streams import Array
+
+
+class Ranking(NamedTuple):
+    """The chosen `columns`, best first, with a score and a reason for each. `notices` say what users should know."""
+
+    columns: Sequence[int]
+    scores: Sequence[float]
+    reasons: Sequence[str]
+    notices: Sequence[str] = ()
+
+
+class Problem:
+    """Features and labels over the rows that have no missing label.
+
+    `X` is an array or a CSC matrix of numbers, with NaN for missing. `categorical` marks the columns whose numbers
+    stand for unordered categories. `labels` is whatever `StreamSelector` takes.
+    """
+
+    def __init__(self, X: Any, labels: Any, categorical: Any = None) -> None:
+        given = label_matrix(labels)
+        X = X.tocsc() if is_sparse(X) else np.asarray(X)
+        if len(X.shape) != 2 or X.shape[0] != given.rows:
+            raise ValueError(f"expected a matrix with the labels' {given.rows:,} rows, not shape {X.shape}")
+        self.X = X if given.kept is None else X[given.kept]
+        self.labels = LabelMatrix(given.starts, given.indices, given.names, given.shape[0])
+        self.rows_left_out = given.rows - given.shape[0]
+        self.categorical = np.zeros(X.shape[1], bool) if categorical is None else np.asarray(categorical)
+
+    @cached_property
+    def target(self) -> Target:
+        """The labels with their PageRank `weights`, as the core's kernels read them."""
+        return Target.of(self.labels, label_weights(self.labels))
+
+    def screen(self, columns: Any = None) -> Iterator[Screened]:
+        """Bin and measure some columns, or all, as the core does, block by block."""
+        X, flags = (self.X, self.categorical) if columns is None else (self.X[:, columns], self.categorical[columns])
+        return Screen(self.target).each(read_table(X, self.labels, None, flags).blocks)
+
+    @cached_property
+    def _measures(self) -> Array:
+        return np.concatenate([np.empty((3, 0)), *(block.measures for block in self.screen())], axis=1)
+
+    @property
+    def relevance(self) -> Array:
+        """Each column's mutual information with the labels, summed with their weights."""
+        return np.asarray(self._measures[RELEVANCE])
+
+    @property
+    def chance(self) -> Array:
+        """The log of how likely noise is to look as good as each column; NaN if it is constant or an identifier."""
+        return np.asarray(self._measures[CHANCE])
+
+    @property
+    def usable(self) -> Array:
+        """The columns that are neither constant nor a row identifier."""
+        return np.flatnonzero(~np.isnan(self.chance))
+
+    def relevant(self, alpha: float = 0.01) -> Array:
+        """Return the columns that are beyond chance, of which a share `alpha` may be noise (Benjamini and Hochberg)."""
+        usable = self.usable
+        order = usable[np.argsort(self.chance[usable], kind="stable")]
+        bars = np.log(alpha * np.arange(1, len(order) + 1) / max(len(order), 1))
+        return np.sort(order[: np.flatnonzero(self.chance[order] <= bars).max(initial=-1) + 1])
+
+    def label_name(self, label: int) -> Hashable:
+        return self.labels.names[label]
