@@ -1,0 +1,40 @@
+"""A sample of the rows, for the methods whose cost grows with their square."""
+
+import numpy as np
+
+from streamsel.core.labels import LabelMatrix
+from streamsel.streams import Array
+
+# A row and its ten nearest hits.
+KEPT_PER_LABEL = 11
+
+
+def sample_rows(labels: LabelMatrix, most: int, seed: int) -> tuple[Array, list[str]]:
+    """Return at most `most` rows in order, and a notice if that is not all of them.
+
+    Up to half of the places go first to rows that carry the rarest labels. The others are drawn evenly.
+    """
+    count = labels.shape[0]
+    if most < 1:
+        raise ValueError(f"max_rows must be at least 1, not {most}")
+    if count <= most:
+        return np.arange(count), []
+    shuffled = np.random.default_rng(seed).permutation(count)
+    reserved = _rows_of_rare_labels(labels, shuffled, most)[: (most + 1) // 2]
+    others = shuffled[~np.isin(shuffled, reserved)][: most - len(reserved)]
+    notice = f"Neighbourhoods were measured on a sample of {most:,} of the {count:,} rows that keeps rare labels."
+    return np.sort(np.concatenate([reserved, others])), [notice]
+
+
+def _rows_of_rare_labels(labels: LabelMatrix, shuffled: Array, most: int) -> Array:
+    """Take a row of each label that an even draw would leave short, rarest first, then a second, and so on."""
+    positives = labels.positives
+    rows = np.repeat(np.arange(len(shuffled)), np.diff(labels.starts))
+    rare = (positives * most < KEPT_PER_LABEL * len(shuffled))[labels.indices]
+    rows, owners = rows[rare], labels.indices[rare]
+    order = np.lexsort((np.argsort(shuffled)[rows], owners))
+    rows, owners = rows[order], owners[order]
+    turns = np.arange(len(rows)) - np.searchsorted(owners, owners)
+    order = np.lexsort((positives[owners], turns))
+    queue = rows[order][turns[order] < KEPT_PER_LABEL]
+    return np.asarray(queue[np.sort(np.unique(queue, return_index=True)[1])])
