@@ -1,0 +1,84 @@
+"""FisherNRS: a shortlist by multi-label Fisher score, narrowed by a neighbourhood rough set."""
+
+import math
+from numbers import Integral
+
+import numpy as np
+
+from streamsel.core.labels import LabelMatrix
+from streamsel.core.settings import checked_k
+from streamsel.methods.fisher_score import fisher_scores
+from streamsel.methods.problem import Problem, Ranking
+from streamsel.methods.rough_set import RoughSet
+from streamsel.methods.sampling import sample_rows
+from streamsel.methods.scaling import scaled
+from streamsel.streams import Array
+
+MAX_ROWS = 1000
+SHORTLIST_SHARE = 1.25
+SHORTLIST_WITHOUT_K = 100
+# Memory grows with the pairs of labels.
+MOST_LABELS = 2000
+
+
+def fisher_nrs(
+    problem: Problem, k: int | None = None, *, rough_set: bool = True, max_rows: int = MAX_ROWS, seed: int = 0
+) -> Ranking:
+    """Choose `k` columns, or without `k` a reduct of those beyond chance, and rank them by Fisher score.
+
+    The rough set works on at most `max_rows` rows, drawn with `seed`. Without it, the Fisher score alone decides.
+    """
+    k = checked_k(k)
+    _check_whole("max_rows", max_rows, least=2)
+    _check_whole("seed", seed, least=0)
+    labels, notices = _varying(problem.labels)
+    if not labels.names or not len(columns := problem.relevant() if k is None else problem.usable):
+        return Ranking([], [], [])
+    scores = fisher_scores(problem, columns, labels)
+    order = np.argsort(-scores.round(12), kind="stable")[: _shortlist_size(k, rough_set)]
+    columns, scores = columns[order], scores[order].round(12)
+    gains: dict[int, float] = {}
+    if rough_set and len(columns) > (k or 1):
+        rows, sampled = sample_rows(labels, max_rows, seed)
+        rough = RoughSet(scaled(problem, columns, rows), problem.categorical[columns], _carried(labels, rows))
+        gains = rough.reduct() if k is None else rough.grow(k)
+        notices += sampled
+    # Where the rough set can tell no subset from another, the shortlist stands.
+    size = k or len(gains) or len(columns)
+    places = sorted([*gains, *(place for place in range(len(columns)) if place not in gains)][:size])
+    reasons = [_reason(place, gains.get(place, 0.0)) for place in places]
+    return Ranking(columns[places].tolist(), scores[places].tolist(), reasons, notices)
+
+
+def _check_whole(name: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
+
+
+def _shortlist_size(k: int | None, rough_set: bool) -> int | None:
+    if not rough_set:
+        return k
+    return SHORTLIST_WITHOUT_K if k is None else math.ceil(SHORTLIST_SHARE * k)
+
+
+def _varying(labels: LabelMatrix) -> tuple[LabelMatrix, list[str]]:
+    """Keep the labels that vary, and of too many, those that vary most."""
+    rarer = np.minimum(labels.positives, labels.shape[0] - labels.positives)
+    varying = np.count_nonzero(rarer)
+    kept = np.sort(np.argsort(-rarer, kind="stable")[: min(varying, MOST_LABELS)])
+    cells = np.isin(labels.indices, kept)
+    starts = np.concatenate([[0], cells.cumsum()])[labels.starts]
+    indices = np.searchsorted(kept, labels.indices[cells]).astype(np.uint16)
+    notices = [f"Only the {len(kept):,} most balanced of {varying:,} labels were used."] if varying > len(kept) else []
+    return LabelMatrix(starts, indices, [labels.names[label] for label in kept], labels.shape[0]), notices
+
+
+def _carried(labels: LabelMatrix, rows: Array) -> Array:
+    Y = np.zeros((len(rows), labels.shape[1]), bool)
+    for place, row in enumerate(rows):
+        Y[place, labels.indices[labels.starts[row] : labels.starts[row + 1]]] = True
+    return Y
+
+
+def _reason(place: int, gain: float) -> str:
+    return f"Fisher rank {place + 1}" + (f", raised the dependency by {gain:.2g}" if gain else "")

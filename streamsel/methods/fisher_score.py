@@ -1,0 +1,207 @@
+"""The multi-label Fisher score: how well a column separates the classes that each pair of labels makes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from streamsel._jit import kernel
+from streamsel.core.graph import label_graph
+from streamsel.core.information import split_entropy, xlogx_table
+from streamsel.core.labels import LabelMatrix
+from streamsel.core.vectors import is_sparse
+from streamsel.methods.problem import Problem
+from streamsel.methods.scaling import min_max
+from streamsel.streams import Array
+
+RELATED = 0.2
+BLOCK_CELLS = 1 << 19
+SELF = 1.0
+
+
+class Pairs(NamedTuple):
+    """The label pairs (a, b) with b <= a, in the order of `numpy.tril_indices`.
+
+    `sizes` counts the rows in the cells 11, 10, 01 and 00. `inverses` has 1 / size for each cell that is a class,
+    then for the merged class, and 0 for a class that the pair lacks.
+    """
+
+    sizes: Array
+    inverses: Array
+    weights: Array
+
+
+class Parts(NamedTuple):
+    """Sparse vectors: one for a numeric column and one for each category. Column i has `bounds[i]:bounds[i + 1]`."""
+
+    bounds: Array
+    starts: Array
+    rows: Array
+    values: Array
+
+
+def fisher_scores(problem: Problem, columns: Array, labels: LabelMatrix) -> Array:
+    """Return a score from 0 to 1 for each of `columns`. Each of `labels` must vary."""
+    pairs = label_pairs(labels)
+
+    def score(parts: Parts) -> Array:
+        return _scores(*parts, labels.starts, labels.indices, labels.positives, *pairs)
+
+    scores = np.zeros(problem.X.shape[1])
+    for some, block in _blocks(problem, columns[~problem.categorical[columns]]):
+        scores[some] = score(_numbers(block))
+        if (missing := np.isnan(block.data)).any():
+            # Whether a value is there can say more than the value does.
+            block.data = missing.astype(np.float64)
+            scores[some] = np.maximum(scores[some], score(_numbers(block)))
+    for some, block in _blocks(problem, columns[problem.categorical[columns]]):
+        scores[some] = score(_categories(block))
+    return np.asarray(scores[columns])
+
+
+def label_pairs(labels: LabelMatrix) -> Pairs:
+    """Divide the rows into classes for each pair, and weigh it by its normalised mutual information."""
+    rows, count = labels.shape
+    a, b = np.tril_indices(count)
+    Y = sparse.csr_array((np.ones(len(labels.indices)), labels.indices, labels.starts), shape=labels.shape)
+    both, positives = (Y.T @ Y).toarray()[a, b], labels.positives
+    sizes = np.array([both, positives[a] - both, positives[b] - both, rows - positives[a] - positives[b] + both])
+    rho = np.where(a == b, 0.0, correlations(sizes, density=positives.sum() / (rows * count)))
+    rho /= max(np.abs(rho).max(), 1e-9)
+    positive, negative = rho > RELATED, rho < -RELATED
+    merged = positive * (sizes[1] + sizes[2]) + negative * (sizes[0] + sizes[3])
+    classes = np.array([*(sizes * [~negative, ~positive, ~positive, ~negative]), merged])
+    xlogx = xlogx_table(rows)
+    entropy = np.array([split_entropy(rows, size, xlogx) for size in positives]) / rows
+    weights = np.where(a == b, SELF, label_graph(labels)[a, b] / np.sqrt(entropy[a] * entropy[b]))
+    return Pairs(sizes, (classes > 0) / np.maximum(classes, 1), weights / weights.sum())
+
+
+def correlations(sizes: Array, density: float) -> Array:
+    """Blend how much oftener than by chance two labels are both present, and both absent."""
+    both, first, second, neither = sizes
+    rows = sizes.sum(axis=0)
+    present = np.log((both + 0.5) / ((both + first) * (both + second) / rows + 0.5))
+    absent = np.log((neither + 0.5) / ((neither + first) * (neither + second) / rows + 0.5))
+    return np.asarray((1 - density) * present + density * absent)
+
+
+def _blocks(problem: Problem, columns: Array) -> Iterator[tuple[Array, "sparse.csc_array[np.float64]"]]:
+    """Yield copies in one form for dense and sparse storage, so that both give the same sums."""
+    X = problem.X
+    cells = np.diff(X.indptr)[columns] if is_sparse(X) else np.full(len(columns), X.shape[0])
+    for some in np.split(columns, np.flatnonzero(np.diff(cells.cumsum() // BLOCK_CELLS)) + 1):
+        if len(some):
+            block = sparse.csc_array(X[:, some].astype(np.float64))
+            block.sum_duplicates()
+            block.eliminate_zeros()
+            yield some, block
+
+
+def _numbers(block: "sparse.csc_array[np.float64]") -> Parts:
+    """Scale each column to a range of 1, leaving its zeros alone. A missing value is the mean of the others."""
+    (rows, width), starts, sizes = block.shape, block.indptr.astype(np.intp), np.diff(block.indptr)
+    owners = np.repeat(np.arange(width), sizes)
+    finite, missing = np.isfinite(block.data), np.isnan(block.data)
+    low = np.where(sizes < rows, 0.0, np.inf)
+    high = -low
+    np.minimum.at(low, owners[finite], block.data[finite])
+    np.maximum.at(high, owners[finite], block.data[finite])
+    values = min_max(block.data, low[owners], high[owners]) - min_max(np.zeros(width), low, high)[owners]
+    if missing.any():
+        present = rows - np.bincount(owners[missing], minlength=width)
+        means = np.bincount(owners[~missing], values[~missing], width) / np.maximum(present, 1)
+        values[missing] = means[owners[missing]]
+    return Parts(np.arange(width + 1), starts, block.indices.astype(np.intp), values)
+
+
+def _categories(block: "sparse.csc_array[np.float64]") -> Parts:
+    """Give each category, missing included, a 0/1 vector."""
+    bounds, sizes, rows = [0], [np.zeros(1, np.intp)], []
+    for start, end in zip(block.indptr[:-1], block.indptr[1:], strict=True):
+        codes = np.zeros(block.shape[0])
+        codes[block.indices[start:end]] = block.data[start:end]
+        counts = np.unique(codes, return_counts=True)[1]
+        order = np.argsort(codes, kind="stable")
+        if len(counts) == 2:
+            # Two categories mirror each other, so the rarer one has the whole score.
+            order, counts = np.split(order, counts[:1])[counts.argmin()], counts.min(keepdims=True)
+        bounds.append(bounds[-1] + len(counts))
+        sizes.append(counts)
+        rows.append(order)
+    starts = np.concatenate(sizes).cumsum()
+    return Parts(np.array(bounds), starts, np.concatenate(rows), np.ones(starts[-1]))
+
+
+@kernel
+def _scores(
+    bounds: Array,
+    starts: Array,
+    rows: Array,
+    values: Array,
+    label_starts: Array,
+    label_indices: Array,
+    positives: Array,
+    sizes: Array,
+    inverses: Array,
+    weights: Array,
+) -> Array:
+    scores, between, sums = np.zeros(len(bounds) - 1), np.zeros(len(weights)), np.zeros(len(weights))
+    for column in range(len(scores)):
+        total = 0.0
+        for part in range(bounds[column], bounds[column + 1]):
+            cells = slice(starts[part], starts[part + 1])
+            mean, scatter = _mean_and_scatter(values[cells], len(label_starts) - 1)
+            total += scatter
+            _add_pair_sums(rows[cells], values[cells], label_starts, label_indices, sums)
+            _add_between(sums, mean, len(positives), sizes[0], inverses, between)
+        for pair in range(len(weights)):
+            if total > 1e-20:
+                scores[column] += weights[pair] * between[pair] / (2 * total - between[pair])
+            between[pair] = 0.0
+    return scores
+
+
+@kernel
+def _mean_and_scatter(values: Array, rows: int) -> tuple[float, float]:
+    mean = 0.0
+    for value in values:
+        mean += value
+    mean /= rows
+    scatter = (rows - len(values)) * mean * mean
+    for value in values:
+        scatter += (value - mean) * (value - mean)
+    return mean, scatter
+
+
+@kernel
+def _add_pair_sums(rows: Array, values: Array, starts: Array, indices: Array, sums: Array) -> None:
+    """Sum the values over the rows that carry both labels of each pair."""
+    for cell in range(len(rows)):
+        first, end = starts[rows[cell]], starts[rows[cell] + 1]
+        for later in range(first, end):
+            a = np.int64(indices[later])
+            for earlier in range(first, later + 1):
+                sums[a * (a + 1) // 2 + indices[earlier]] += values[cell]
+
+
+@kernel
+def _add_between(sums: Array, mean: float, labels: int, sizes: Array, inverses: Array, between: Array) -> None:
+    """Add each pair's scatter between classes, and clear `sums`. About the mean, the four cells sum to 0."""
+    singles = np.zeros(labels)
+    for a in range(labels):
+        start = a * (a + 1) // 2
+        singles[a] = sums[start + a] - mean * sizes[start + a]
+        for b in range(a + 1):
+            pair = np.uint64(start + b)
+            both = sums[pair] - mean * sizes[pair]
+            first, second = singles[a] - both, singles[b] - both
+            between[pair] += (
+                inverses[0, pair] * both**2
+                + inverses[1, pair] * first**2
+                + inverses[2, pair] * second**2
+                + inverses[3, pair] * (both + first + second) ** 2
+                + inverses[4, pair] * (first + second) ** 2
+            )
+            sums[pair] = 0.0
