@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-PARTS = ["quality", "speed", "arff"]
+PARTS = ["quality", "speed", "arff", "fisher_nrs", "mfwig", "ig_mrmr", "rows"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")

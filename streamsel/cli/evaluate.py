@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
-from streamsel.cli.methods import DEFAULT_METHOD, METHODS, Task
+from streamsel.cli.methods import DEFAULT_METHOD, METHODS, Task, check_settings
 from streamsel.cli.progress import progress_bar
 from streamsel.cli.reading import describe, read_input
 from streamsel.cli.text import notice, say, to_json
@@ -50,12 +50,13 @@ def configure(parser: ArgumentParser) -> None:
     )
     folds = options.number(int, lambda folds: folds >= 2, "a whole number from 2 up")
     parser.add_argument("--folds", type=folds, default=10, metavar="N", help="(default: %(default)s)")
-    options.add_seed(parser, of="the shuffle before the folds")
+    options.add_seed(parser, of="the shuffle before the folds, and of a row sample")
     options.add_json(parser)
     options.add_tuning(parser)
 
 
 def run(args: Namespace) -> None:
+    check_settings(args)
     with compile_notice():
         from streamsel.core.labels import label_matrix
 
@@ -84,7 +85,10 @@ def _compare(X: Any, Y: Any, categorical: Any, args: Namespace) -> list[Result]:
     def selection_by(method: str, k: int | None) -> "Select | None":
         def select(X_train: Any, Y_train: Any) -> list[Any]:
             task = Task(X_train, Y_train, range(X.shape[1]), categorical, k)
-            return [pick.name for pick in METHODS[method](task, args).picks]
+            selection = METHODS[method](task, args)
+            for line in selection.notices:
+                notices.setdefault(method, line)
+            return [pick.name for pick in selection.picks]
 
         return None if method == "none" else select
 
@@ -95,6 +99,7 @@ def _compare(X: Any, Y: Any, categorical: Any, args: Namespace) -> list[Result]:
     sizes = list(dict.fromkeys(args.k or [None]))
     runs = [(method, k) for method in methods for k in ([None] if method == "none" else sizes)]
     results: list[Result] = []
+    notices: dict[str, str] = {}
     with progress_bar("Evaluating") as report:
         for method, k in runs:
             select = selection_by(method, k)
@@ -102,6 +107,8 @@ def _compare(X: Any, Y: Any, categorical: Any, args: Namespace) -> list[Result]:
                 X, Y, select, categorical=categorical, folds=args.folds, seed=args.seed, progress=advance
             )
             results.append(Result(method, k, evaluation))
+    for method, line in notices.items():
+        notice(f"{method}: {line}")
     return results
 
 

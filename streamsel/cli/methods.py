@@ -2,7 +2,11 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from streamsel.cli.exits import UsageError
 
 if TYPE_CHECKING:
     from streamsel import Decision, StreamSelector
@@ -31,6 +35,7 @@ class Selection(NamedTuple):
     shortfall: str | None = None
     explained: float | None = None
     outcomes: dict[str, int] | None = None
+    notices: Sequence[str] = ()
 
     @classmethod
     def of(cls, selector: "StreamSelector") -> "Selection":
@@ -43,8 +48,7 @@ def omsfs(task: Task, args: Namespace) -> Selection:
     """Stream the columns through the core, in file order."""
     from streamsel import StreamSelector
 
-    given = {name: value for name in ("rule", "alpha", "delta") if (value := getattr(args, name)) is not None}
-    selector = StreamSelector(task.labels, task.k, **given)
+    selector = StreamSelector(task.labels, task.k, **given(args, "omsfs"))
     step = max(SMALLEST_BATCH, len(task.names) // BATCHES)
     for start in range(0, len(task.names), step):
         batch = slice(start, start + step)
@@ -53,5 +57,40 @@ def omsfs(task: Task, args: Namespace) -> Selection:
     return Selection.of(selector)
 
 
-METHODS: dict[str, Callable[[Task, Namespace], Selection]] = {"omsfs": omsfs}
+def batch(method: str, task: Task, args: Namespace) -> Selection:
+    """Run one of the methods that see all columns at once."""
+    from streamsel.core.decisions import Pick
+    from streamsel.core.selector import shortfall
+    from streamsel.methods.problem import Problem
+
+    name = method.replace("-", "_")
+    problem = Problem(task.X, task.labels, task.categorical)
+    ranking = getattr(import_module(f"streamsel.methods.{name}"), name)(problem, task.k, **given(args, method))
+    facts = zip(ranking.columns, ranking.scores, problem.describe(ranking.columns), ranking.reasons, strict=True)
+    picks = [Pick(task.names[column], score, *told, reason) for column, score, told, reason in facts]
+    return Selection(picks, problem.rows_left_out, shortfall(task.k, len(picks)), notices=ranking.notices)
+
+
+def given(args: Namespace, method: str) -> dict[str, Any]:
+    return {name: value for name in SETTINGS[method] if (value := getattr(args, name)) is not None}
+
+
+def check_settings(args: Namespace) -> None:
+    """Refuse a setting that the chosen method would ignore."""
+    taken = SETTINGS.get(args.method, ())
+    for method in SETTINGS if args.method != "all" else ():
+        for name in given(args, method).keys() - {"seed", *taken}:
+            option = "no_rough_set" if name == "rough_set" else name
+            raise UsageError(f"--{option.replace('_', '-')} is a setting of --method {method}")
+
+
+SETTINGS = {
+    "omsfs": ("rule", "alpha", "delta"),
+    "fisher-nrs": ("rough_set", "max_rows", "seed"),
+    "mfwig": ("clusters", "max_rows", "seed"),
+    "ig-mrmr": ("shortlist", "balance"),
+}
+METHODS: dict[str, Callable[[Task, Namespace], Selection]] = {
+    method: omsfs if method == "omsfs" else partial(batch, method) for method in SETTINGS
+}
 DEFAULT_METHOD = "omsfs"

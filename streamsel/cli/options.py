@@ -78,7 +78,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
 
 
 def add_tuning(parser: argparse.ArgumentParser) -> None:
-    """Add the settings of the streaming method."""
+    """Add the settings of each method."""
     group = parser.add_argument_group("omsfs options")
     group.add_argument(
         "--rule",
@@ -94,6 +94,19 @@ def add_tuning(parser: argparse.ArgumentParser) -> None:
         "--delta",
         type=number(float, lambda delta: 0 <= delta < math.inf, "a number from 0 up"),
         help="the relevance that a feature must exceed",
+    )
+    count = number(int, lambda count: count >= 1, "a whole number from 1 up")
+    group = parser.add_argument_group("batch method options")
+    group.add_argument(
+        "--no-rough-set", dest="rough_set", action="store_false", default=None, help="fisher-nrs: rank by score alone"
+    )
+    group.add_argument("--clusters", type=count, metavar="N", help="mfwig: the number of label clusters")
+    group.add_argument("--max-rows", type=count, metavar="N", help="fisher-nrs, mfwig: sample the rows above N")
+    group.add_argument("--shortlist", type=count, metavar="N", help="ig-mrmr: the features that reach the second stage")
+    group.add_argument(
+        "--balance",
+        type=number(float, lambda balance: 0 < balance < math.inf, "a number above 0"),
+        help="ig-mrmr: the weight of relevance against redundancy",
     )
 
 

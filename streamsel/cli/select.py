@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
-from streamsel.cli.methods import DEFAULT_METHOD, METHODS, Selection, Task
+from streamsel.cli.exits import UsageError
+from streamsel.cli.methods import DEFAULT_METHOD, METHODS, Selection, Task, check_settings
 from streamsel.cli.paths import check_outputs
 from streamsel.cli.picks import print_selection, selection_document
 from streamsel.cli.progress import progress_bar
@@ -32,10 +33,14 @@ def configure(parser: ArgumentParser) -> None:
     options.add_json(parser)
     parser.add_argument("--output", metavar="PATH", help="write the selected features and the labels as ARFF")
     parser.add_argument("--decisions", metavar="PATH", help="write the decision on each feature as JSON lines")
+    options.add_seed(parser, of="a row sample")
     options.add_tuning(parser)
 
 
 def run(args: Namespace) -> None:
+    check_settings(args)
+    if args.decisions and args.method != "omsfs":
+        raise UsageError("--decisions needs --method omsfs; the other methods rank all features at once")
     check_outputs({"--output": args.output, "--decisions": args.decisions}, input_paths(args))
     with compile_notice():
         data = read_input(args)
@@ -47,6 +52,8 @@ def run(args: Namespace) -> None:
 
                 write_arff(args.output, data, [str(pick.name) for pick in selection.picks])
     _print(data, selection, args)
+    for line in selection.notices:
+        notice(line)
     for path in filter(None, [args.output, args.decisions]):
         notice(f"wrote {path}")
 

@@ -111,11 +111,13 @@ def gather(rows: Array, values: Array, out_rows: Array, out: Array) -> tuple[int
 @step
 def majority(values: Array) -> tuple[bool, float]:
     """Find the value that more than half of the entries have (Boyer and Moore's vote)."""
-    repeats = int(same(values[0], values[-1]))
+    repeats, zeros = int(same(values[0], values[-1])), int(values[-1] == 0)
     for i in range(len(values) - 1):
         repeats += same(values[i], values[i + 1])
-    if repeats == 0:
-        return False, 0.0
+        zeros += values[i] == 0
+    # The vote is serial, so the two usual answers come first.
+    if repeats == 0 or 2 * zeros > len(values):
+        return repeats > 0, 0.0
     leader, lead, votes = 0.0, 0, 0
     for i in range(len(values)):
         leader = values[i] if lead == 0 else leader

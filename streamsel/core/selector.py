@@ -151,10 +151,7 @@ class StreamSelector:
     @property
     def shortfall(self) -> str | None:
         """A sentence that says so if fewer than k features were found."""
-        k, found = self.settings.k, len(self._members.by_name)
-        if k is None or found >= k:
-            return None
-        return f"Found {found:,} of the {k:,} features asked for; noise and copies do not fill places."
+        return shortfall(self.settings.k, len(self._members.by_name))
 
     def __repr__(self) -> str:
         k, rule = self.settings[:2]
@@ -185,6 +182,12 @@ class StreamSelector:
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:
         return type(self).from_bytes, (self.to_bytes(),)
+
+
+def shortfall(k: int | None, found: int) -> str | None:
+    if k is None or found >= k:
+        return None
+    return f"Found {found:,} of the {k:,} features asked for; the others would add nothing."
 
 
 def top_labels(information: Array, names: list[Hashable]) -> tuple[Hashable, ...]:

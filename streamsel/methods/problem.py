@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamsel._jit import bare_kernel
 from streamsel.core.blocks import read_table
-from streamsel.core.counting import Target
+from streamsel.core.counting import Counts, Target, count_column
 from streamsel.core.graph import label_weights
 from streamsel.core.labels import LabelMatrix, label_matrix
 from streamsel.core.screening import CHANCE, RELEVANCE, Screen, Screened
+from streamsel.core.selector import top_labels
 from streamsel.core.vectors import is_sparse
 from streamsel.streams import Array
 
@@ -77,5 +79,13 @@ class Problem:
         bars = np.log(alpha * np.arange(1, len(order) + 1) / max(len(order), 1))
         return np.sort(order[: np.flatnonzero(self.chance[order] <= bars).max(initial=-1) + 1])
 
-    def label_name(self, label: int) -> Hashable:
-        return self.labels.names[label]
+    def describe(self, columns: Sequence[int]) -> Iterator[tuple[float, tuple[Hashable, ...]]]:
+        """Yield each column's relevance, and the labels that it tells most about."""
+        counts = Counts.empty(len(self.labels.names))
+        for binned, measures in self.screen(np.array(columns, np.intp)):
+            for column, relevance in enumerate(measures[RELEVANCE].tolist()):
+                _count_column(binned, column, self.target, counts)
+                yield relevance, top_labels(counts.information, self.labels.names)
+
+
+_count_column = bare_kernel(count_column)
