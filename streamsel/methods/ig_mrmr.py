@@ -69,7 +69,7 @@ def class_difference(problem: Problem, columns: Array) -> Array:
     labels = problem.labels
     if np.count_nonzero(labels.positives) < 2:
         return np.zeros(len(columns))
-    members = sparse.csr_array((np.ones(len(labels.indices)), labels.indices, labels.starts), labels.shape)
+    members: Any = sparse.csr_array((np.ones(len(labels.indices)), labels.indices, labels.starts), labels.shape)
     members = members[:, labels.positives > 0].T
     sizes = members.sum(axis=1)[:, None]
     with np.errstate(all="ignore"):
@@ -89,7 +89,7 @@ def class_sums(X: Any, columns: Array, members: Any) -> tuple[Array, Array, Arra
 
     def add_up(start: int) -> tuple[Array, Array]:
         if is_sparse(X):
-            words = sparse.csc_array(X[:, columns], dtype=np.float64)
+            words: Any = sparse.csc_array(X[:, columns], dtype=np.float64)
         else:
             some = X[start : start + step]
             words = np.ascontiguousarray(some if len(columns) == X.shape[1] else some[:, columns], np.float64)
