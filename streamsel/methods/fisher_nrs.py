@@ -1,7 +1,6 @@
 """FisherNRS: a shortlist by multi-label Fisher score, narrowed by a neighbourhood rough set."""
 
 import math
-from numbers import Integral
 
 import numpy as np
 
@@ -34,9 +33,11 @@ def fisher_nrs(
     labels, notices = _varying(problem.labels)
     if not labels.names or not len(columns := problem.relevant() if k is None else problem.usable):
         return Ranking([], [], [])
-    scores = fisher_scores(problem, columns, labels)
-    order = np.argsort(-scores.round(12), kind="stable")[: _shortlist_size(k, rough_set)]
-    columns, scores = columns[order], scores[order].round(12)
+    # Rounded, so that round-off does not break a tie.
+    scores = fisher_scores(problem, columns, labels).round(12)
+    order = np.argsort(-scores, kind="stable")
+    order = order[_shortlist(problem, columns[order], k)] if rough_set else order[:k]
+    columns, scores = columns[order], scores[order]
     gains: dict[int, float] = {}
     if rough_set and len(columns) > (k or 1):
         rows, sampled = sample_rows(labels, max_rows, seed)
@@ -50,15 +51,17 @@ def fisher_nrs(
     return Ranking(columns[places].tolist(), scores[places].tolist(), reasons, notices)
 
 
-def _check_whole(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+def _check_whole(name: str, value: int, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
 
 
-def _shortlist_size(k: int | None, rough_set: bool) -> int | None:
-    if not rough_set:
-        return k
-    return SHORTLIST_WITHOUT_K if k is None else math.ceil(SHORTLIST_SHARE * k)
+def _shortlist(problem: Problem, ranked: Array, k: int | None) -> Array:
+    """Return places in `ranked`. Noise gets no spare place: it pushes rows apart, so the rough set would take it."""
+    if k is None:
+        return np.arange(min(len(ranked), SHORTLIST_WITHOUT_K))
+    ranked = ranked[: math.ceil(SHORTLIST_SHARE * k)]
+    return np.flatnonzero((np.arange(len(ranked)) < k) | np.isin(ranked, problem.relevant()))
 
 
 def _varying(labels: LabelMatrix) -> tuple[LabelMatrix, list[str]]:

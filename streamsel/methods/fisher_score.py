@@ -1,6 +1,7 @@
 """The multi-label Fisher score: how well a column separates the classes that each pair of labels makes."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,6 @@ from streamsel.streams import Array
 
 RELATED = 0.2
 BLOCK_CELLS = 1 << 19
-SELF = 1.0
 
 
 class Pairs(NamedTuple):
@@ -74,7 +74,8 @@ def label_pairs(labels: LabelMatrix) -> Pairs:
     classes = np.array([*(sizes * [~negative, ~positive, ~positive, ~negative]), merged])
     xlogx = xlogx_table(rows)
     entropy = np.array([split_entropy(rows, size, xlogx) for size in positives]) / rows
-    weights = np.where(a == b, SELF, label_graph(labels)[a, b] / np.sqrt(entropy[a] * entropy[b]))
+    # Each label is also paired with itself, or one that is independent of the others would count for nothing.
+    weights = np.where(a == b, 1.0, label_graph(labels)[a, b] / np.sqrt(entropy[a] * entropy[b]))
     return Pairs(sizes, (classes > 0) / np.maximum(classes, 1), weights / weights.sum())
 
 
@@ -119,7 +120,7 @@ def _numbers(block: "sparse.csc_array[np.float64]") -> Parts:
 def _categories(block: "sparse.csc_array[np.float64]") -> Parts:
     """Give each category, missing included, a 0/1 vector."""
     bounds, sizes, rows = [0], [np.zeros(1, np.intp)], []
-    for start, end in zip(block.indptr[:-1], block.indptr[1:], strict=True):
+    for start, end in pairwise(block.indptr):
         codes = np.zeros(block.shape[0])
         codes[block.indices[start:end]] = block.data[start:end]
         counts = np.unique(codes, return_counts=True)[1]

@@ -82,7 +82,7 @@ def _row_blocks(rows: int) -> Iterator[slice]:
 
 
 def _points(values: Array, categorical: Array) -> Array:
-    """Put a missing number at the mean, and number the categories, missing included, so that two are 1 or more apart."""
+    """Put a missing number at the mean, and number the categories, missing included. No gap counts above 1."""
     missing = np.isnan(values)
     numbers = np.where(missing | categorical, 0.0, values)
     means = numbers.sum(axis=0) / np.maximum((~missing).sum(axis=0), 1)
