@@ -1,0 +1,128 @@
+"""MFWIG: each cluster of labels picks its own features, by the information in weighted neighbourhoods."""
+
+import heapq
+from collections.abc import Hashable, Sequence
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from streamsel.core.graph import label_graph
+from streamsel.core.settings import checked_k
+from streamsel.methods.clusters import label_clusters, label_significance, turns
+from streamsel.methods.granules import Granules
+from streamsel.methods.margins import coefficients, feature_weights, margins
+from streamsel.methods.problem import Problem, Ranking
+from streamsel.methods.sampling import sample_rows
+from streamsel.methods.scaling import scaled
+from streamsel.streams import Array
+
+MAX_ROWS = 2000
+SHORTLIST = 300
+MOST_WITHOUT_K = 100
+# The spectrum costs the cube of the labels.
+MOST_LABELS = 2000
+
+
+class Pick(NamedTuple):
+    """A feature, its criterion J, the label that it tells most about, and the share of it that is new."""
+
+    feature: int
+    score: float
+    label: Hashable
+    novelty: float
+
+
+def mfwig(
+    problem: Problem, k: int | None = None, *, clusters: int = 2, max_rows: int = MAX_ROWS, seed: int = 0
+) -> Ranking:
+    """Cut the labels into `clusters`, and let them pick `k` columns in turn, or without `k` those beyond chance.
+
+    Neighbourhoods are measured on at most `max_rows` rows, drawn with `seed`.
+    """
+    k = checked_k(k)
+    for name, value, least in (("clusters", clusters, 1), ("max_rows", max_rows, 2), ("seed", seed, 0)):
+        if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+            raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
+    labels, few_labels = varying_labels(problem)
+    if not len(labels):
+        return Ranking([], [], [])
+    columns, few_columns = shortlist(problem, k)
+    if not len(columns):
+        return Ranking([], [], [])
+    rows, few_rows = sample_rows(problem.labels, max_rows, seed)
+    queues = cluster_queues(problem, rows, columns, labels, clusters)
+    picks = pick_in_turn(queues, min(k or MOST_WITHOUT_K, len(columns)), fill=k is not None)
+    return Ranking(
+        [int(columns[pick.feature]) for pick in picks],
+        np.minimum.accumulate([pick.score for pick in picks]).tolist(),
+        [f"tells most about {pick.label}, and is {pick.novelty:.0%} new beside the nearest pick" for pick in picks],
+        few_labels + few_columns + few_rows,
+    )
+
+
+def varying_labels(problem: Problem) -> tuple[Array, list[str]]:
+    """Return the labels that vary, and of too many, those that vary most."""
+    positives = problem.labels.positives
+    rarer = np.minimum(positives, problem.labels.shape[0] - positives)
+    varying = int(np.count_nonzero(rarer))
+    kept = np.sort(np.argsort(-rarer, kind="stable")[: min(varying, MOST_LABELS)])
+    return kept, [f"Only the {len(kept):,} most balanced of {varying:,} labels were used."] * (varying > len(kept))
+
+
+def shortlist(problem: Problem, k: int | None) -> tuple[Array, list[str]]:
+    """Return the candidates, most relevant first, which is the order that settles ties."""
+    pool = problem.relevant() if k is None else problem.usable
+    columns = pool[np.argsort(-problem.relevance[pool].round(12), kind="stable")[: max(SHORTLIST, 2 * (k or 0))]]
+    notice = f"Only the {len(columns):,} of {len(pool):,} features with the most mutual information were candidates."
+    return columns, [notice] * (len(pool) > len(columns))
+
+
+class Queue:
+    """One cluster's candidates by J. A new pick can only lower J, so a candidate is updated when it comes first."""
+
+    def __init__(self, granules: Granules, Y: Array, significance: Array, names: Sequence[Hashable]) -> None:
+        information = np.maximum(granules.label_information(Y), 0)
+        weighted = information * significance
+        best = weighted.argmax(axis=1)
+        self.granules, self.size = granules, len(names)
+        self.labels = [names[label] for label in best]
+        self.relevance = (weighted.max(axis=1) * information[np.arange(len(best)), best]).tolist()
+        self.heap = sorted((-relevance, feature, 1.0, 0) for feature, relevance in enumerate(self.relevance))
+
+    def pop(self, picked: list[int]) -> Pick:
+        """Return the best candidate that is not among `picked`, a list that only grows."""
+        while True:
+            score, feature, novelty, seen = heapq.heappop(self.heap)
+            if feature in picked:
+                continue
+            if seen == len(picked):
+                return Pick(feature, -score, self.labels[feature], novelty)
+            novelty = min(novelty, self.granules.novelty(feature, picked[seen]))
+            heapq.heappush(self.heap, (-self.relevance[feature] * novelty, feature, novelty, seen + 1))
+
+
+def cluster_queues(problem: Problem, rows: Array, columns: Array, labels: Array, count: int) -> list[Queue]:
+    """Cluster the labels, and for each cluster weigh the features and granulate the rows."""
+    values, nominal = scaled(problem, columns, rows), problem.categorical[columns]
+    given = problem.labels
+    carried = sparse.csr_array((np.ones(len(given.indices), bool), given.indices, given.starts), given.shape)
+    Y, graph = carried[rows][:, labels].toarray(), label_graph(given)[np.ix_(labels, labels)]
+    sizes, queues = coefficients(values, nominal, Y), []
+    for cluster in label_clusters(graph, count):
+        significance = label_significance(graph[np.ix_(cluster, cluster)])
+        weights = feature_weights(sizes[:, cluster], significance)
+        granules = Granules.of(values, nominal, weights, margins(values, nominal, weights, Y[:, cluster], significance))
+        queues.append(Queue(granules, Y[:, cluster], significance, [given.names[label] for label in labels[cluster]]))
+    return queues
+
+
+def pick_in_turn(queues: list[Queue], places: int, fill: bool) -> list[Pick]:
+    """Let the clusters take turns at one pool. Unless they must `fill` the places, they pass over what adds nothing."""
+    picks: list[Pick] = []
+    for cluster in turns([queue.size for queue in queues], places):
+        pick = queues[cluster].pop([pick.feature for pick in picks])
+        if fill or pick.score > 0 or not picks:
+            picks.append(pick)
+    return picks
