@@ -7,15 +7,31 @@ from streamsel._lazy import lazy_names
 if TYPE_CHECKING:
     from streamsel.core.decisions import Decision, Outcome
     from streamsel.core.selector import StreamSelector
-    from streamsel.streams import Categorical, Column, Labels
+    from streamsel.streams import Categorical, Column, Labels, Retraction
+    from streamsel.transformers.batch import IGMRMR, MFWIG, FisherNRS
+    from streamsel.transformers.omsfs import OMSFS
 
-__all__ = ["Categorical", "Column", "Decision", "Labels", "Outcome", "StreamSelector"]
+__all__ = [
+    "IGMRMR",
+    "MFWIG",
+    "OMSFS",
+    "Categorical",
+    "Column",
+    "Decision",
+    "FisherNRS",
+    "Labels",
+    "Outcome",
+    "Retraction",
+    "StreamSelector",
+]
 
 __getattr__ = lazy_names(
     __name__,
     {
         "core.decisions": ["Decision", "Outcome"],
         "core.selector": ["StreamSelector"],
-        "streams": ["Categorical", "Column", "Labels"],
+        "streams": ["Categorical", "Column", "Labels", "Retraction"],
+        "transformers.batch": ["FisherNRS", "IGMRMR", "MFWIG"],
+        "transformers.omsfs": ["OMSFS"],
     },
 )

@@ -1,4 +1,4 @@
-"""What a column stream is made of: one `Labels`, then any number of `Column`."""
+"""What a column stream is made of: one `Labels`, then any number of `Column` and `Retraction`."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -33,3 +33,10 @@ class Column(NamedTuple):
 
     name: Hashable
     values: Any
+
+
+@dataclass(frozen=True)
+class Retraction:
+    """The withdrawal of a feature that came earlier."""
+
+    name: Hashable

@@ -1,0 +1,206 @@
+"""What the four river transformers share: the window, the schedule and the selection."""
+
+import abc
+import logging
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from numbers import Integral
+from typing import Any, Self
+
+from river import base
+
+from streamsel.core.labels import LabelMatrix
+from streamsel.core.settings import checked_k
+from streamsel.core.vectors import as_frame, is_pandas, is_sparse
+from streamsel.methods.problem import Problem, Ranking
+from streamsel.streams import Column, Retraction
+from streamsel.transformers.columns import gather, open_stream
+from streamsel.transformers.features import Batch, read_batch
+from streamsel.transformers.steady import with_head_start
+from streamsel.transformers.targets import read_targets
+from streamsel.transformers.window import Window
+
+WINDOW = 1000
+FIRST = 50
+
+logger = logging.getLogger(__name__)
+
+
+def checked_whole(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
+    return int(value)
+
+
+class WindowSelector(base.Transformer):
+    """Selects from the last `window` rows of a row stream: after `first` rows, at doublings, then `every` rows."""
+
+    def __init__(self, k: int | None, window: int, every: int | None, first: int) -> None:
+        self.k = checked_k(k)
+        self.window = checked_whole("window", window, 2)
+        self.every = None if every is None else checked_whole("every", every, 1)
+        self.first = checked_whole("first", first, 1)
+        self._rows = Window(self.window)
+        self._due = min(self.first, self._period)
+        self._scores: dict[Hashable, float] = {}
+        self._settled = False
+        self._frozen = False
+        self._told: list[str] = []
+
+    @abc.abstractmethod
+    def _rank(self, problem: Problem, k: int | None) -> Ranking:
+        """Run the method."""
+
+    @property
+    def _supervised(self) -> bool:
+        return True
+
+    @property
+    def _period(self) -> int:
+        return self.every or self.window // 2
+
+    @property
+    def selected(self) -> list[Hashable]:
+        """The chosen names, most useful first. While there are none, every feature passes through."""
+        return list(self._scores)
+
+    @property
+    def scores(self) -> dict[Hashable, float]:
+        """The method's score for each chosen name."""
+        return dict(self._scores)
+
+    @property
+    def frozen(self) -> bool:
+        return self._frozen
+
+    def freeze(self) -> Self:
+        """Keep the present selection: `learn_one` and `learn_many` ignore their rows from now on."""
+        self._frozen = True
+        return self
+
+    def unfreeze(self) -> Self:
+        """Go on learning from where `freeze` stopped."""
+        self._frozen = False
+        return self
+
+    def learn_one(self, x: dict[Any, Any], y: Any) -> None:  # type: ignore[override]
+        """Learn a row. `y` is a dict of labels, a class or a number. A bad row raises and changes nothing."""
+        if not self._frozen:
+            self._rows.append(x, y)
+            if self._rows.seen >= self._due:
+                self._select_again()
+
+    def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
+        """Return the chosen features that the row has."""
+        if not self._scores:
+            return dict(x)
+        return {name: x[name] for name in self._scores if name in x}
+
+    def learn_many(self, X: Any, y: Any) -> None:
+        """Learn the rows of a frame, array or sparse matrix, exactly as a `learn_one` loop would."""
+        if self._frozen:
+            return
+        batch, targets = _read(X, y)
+        start = 0
+        while start < len(targets):
+            stop = min(start + self._due - self._rows.seen, len(targets))
+            self._rows.extend(batch, targets, start, stop)
+            if self._rows.seen >= self._due:
+                self._select_again()
+            start = stop
+
+    def transform_many(self, X: Any) -> Any:
+        """Return the chosen columns that `X` has, in the caller's kind of frame or matrix."""
+        names = self.selected
+        if is_pandas(X):
+            return X.loc[:, [name for name in names if name in X.columns]] if names else X.copy()
+        if (frame := as_frame(X)) is not None:
+            present = set(frame.columns)
+            return frame.select([name for name in names if name in present]).to_native() if names else X
+        if getattr(X, "ndim", None) != 2:
+            raise ValueError(f"X must be a frame or a matrix of rows by features, not {type(X).__name__}")
+        if strangers := [name for name in names if not isinstance(name, int) or not 0 <= name < X.shape[1]]:
+            raise ValueError(f"feature {strangers[0]!r} is not a column number of X; pass a frame with names")
+        return (X.tocsr() if is_sparse(X) else X)[:, names] if names else X.copy()
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Select afresh on a whole batch, however small the window.
+
+        The selection stands until a full window of rows has been learnt, or for good after `freeze`.
+        """
+        batch, targets = _read(X, y)
+        if not targets:
+            raise ValueError("there are no rows to fit on")
+        rows = Window(len(targets))
+        rows.extend(batch, targets, 0, len(targets))
+        if (found := rows.problem()) is None:
+            raise ValueError("the labels are the same, or missing, in every row, so no feature can explain them")
+        self._select_afresh(*found)
+        return self
+
+    def learn_features(self, stream: Iterable[Any]) -> Self:
+        """Select afresh from a column stream: the labels, then `(name, values)` pairs and `Retraction`s.
+
+        The selection stands until a full window of rows has been learnt, or for good after `freeze`.
+        """
+        self._learn_columns(*open_stream(stream))
+        return self
+
+    def _learn_columns(self, labels: LabelMatrix, items: Iterator[Column | Retraction]) -> None:
+        self._select_afresh(*gather(labels, items))
+
+    def _select_afresh(self, problem: Problem, names: list[Hashable]) -> None:
+        self._adopt(problem, names, self._rank(problem, self.k) if names else Ranking([], [], []))
+        self._restart()
+        self._tell_if_empty()
+
+    def _restart(self) -> None:
+        """Empty the window, and let no early selection on a few rows replace one that was made on many."""
+        self._rows, self._due, self._settled = Window(self.window), self.window, True
+
+    def _select_again(self) -> None:
+        seen, period = self._rows.seen, self._period
+        self._due = min(2 * seen, (seen // period + 1) * period)
+        if (found := self._rows.problem(first=self._scores)) is None:
+            if seen >= self.window:
+                self._tell("The labels are the same, or missing, in every row of the window; the selection stands.")
+            return
+        problem, names = found
+        ranking = self._rank(problem, self.k) if names else Ranking([], [], [])
+        if self._settled and ranking.columns:
+            ranking = self._steadied(problem, ranking, sum(name in self._scores for name in names))
+        self._adopt(problem, names, ranking)
+        # Picks made on part of a window have earned no head start.
+        self._settled = seen >= self.window
+        if self._settled:
+            self._tell_if_empty()
+
+    def _steadied(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
+        return with_head_start(problem, ranking, members, lambda k: self._rank(problem, k))
+
+    def _adopt(self, problem: Problem, names: list[Hashable], ranking: Ranking) -> None:
+        self._scores = {names[at]: float(score) for at, score in zip(ranking.columns, ranking.scores, strict=True)}
+        self._tell_left_out(problem.rows_left_out)
+        for notice in ranking.notices:
+            self._tell(notice)
+
+    def _tell_left_out(self, rows: int) -> None:
+        if rows:
+            self._tell(f"Rows left out for a missing label: {rows:,}.")
+
+    def _tell_if_empty(self) -> None:
+        if not self._scores:
+            self._tell("No feature stands out from chance, so all of them pass through.")
+
+    def _tell(self, notice: str) -> None:
+        """Log a notice once, though its figures change from one window to the next."""
+        if (kind := re.sub(r"[\d,.]+", "", notice)) not in self._told:
+            self._told.append(kind)
+            logger.warning("%s: %s", type(self).__name__, notice)
+
+
+def _read(X: Any, y: Any) -> tuple[Batch, list[Any]]:
+    batch, targets = read_batch(X), read_targets(y, X)
+    if batch.X.shape[0] != len(targets):
+        raise ValueError(f"X has {batch.X.shape[0]:,} rows, and y has {len(targets):,}")
+    return batch, targets
