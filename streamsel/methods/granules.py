@@ -35,14 +35,13 @@ class Granules(NamedTuple):
         return cls(runs, -logs[runs[:, HIGH] - runs[:, LOW]].mean(axis=1), logs)
 
     def label_information(self, Y: Array) -> Array:
-        """Return the neighbourhood mutual information of each feature with each label."""
+        """Return the neighbourhood mutual information of each feature with each label, less what chance gives."""
         carried, positives = np.ascontiguousarray(Y, np.uint8), Y.sum(axis=0)
-        negatives = len(Y) - positives
-        own = -(positives * self.logs[positives] + negatives * self.logs[negatives]) / len(Y)
+        chance = _chance_logs(np.array([len(Y) - positives, positives]), len(Y))
         before, sums = np.zeros((len(Y) + 1, Y.shape[1]), np.int32), np.zeros((len(self.runs), Y.shape[1]))
         for runs, totals in zip(self.runs, sums, strict=True):
-            _sum_label_logs(runs, carried, self.logs, before, totals)
-        return np.asarray((self.entropies[:, None] + own + sums / len(Y)).round(DECIMALS))
+            _sum_label_logs(runs, carried, self.logs, chance, before, totals)
+        return np.asarray((sums / len(Y)).round(DECIMALS))
 
     def novelty(self, feature: int, other: int) -> float:
         """Return the share of a feature's entropy that another does not hold, 1 - NMI / NH."""
@@ -51,7 +50,7 @@ class Granules(NamedTuple):
         count = len(self.logs) - 1
         table = np.empty((count + 1, count // 32 + 1), np.int64)
         joint = -_sum_joint_logs(self.runs[feature], self.runs[other], self.logs, table) / count
-        return min(round(float((joint - self.entropies[other]) / entropy), DECIMALS), 1.0)
+        return min(max(0.0, round(float((joint - self.entropies[other]) / entropy), DECIMALS)), 1.0)
 
 
 def _runs(values: Array, nominal: bool, reach: Array) -> tuple[Array, Array, Array, Array]:
@@ -64,9 +63,21 @@ def _runs(values: Array, nominal: bool, reach: Array) -> tuple[Array, Array, Arr
     return ordered.searchsorted(values - reach, "left"), ordered.searchsorted(values + reach, "right"), places, order
 
 
+def _chance_logs(classes: Array, count: int) -> Array:
+    """Return what `_sum_label_logs` would find in noise, to second order, by a row's other neighbours and its class.
+
+    A row agrees with itself, so uncorrected, the narrow neighbourhoods of continuous noise beat any 0/1 feature.
+    """
+    others = np.arange(count)[:, None, None]
+    share = np.maximum(classes - 1, 0) / (count - 1)
+    mean = 1 + others * share
+    variance = others * (count - 1 - others) / max(count - 2, 1) * (share * (1 - share))
+    return np.asarray(np.log(mean / count) - variance / (2 * mean**2))
+
+
 @bare_kernel
-def _sum_label_logs(runs: Array, carried: Array, logs: Array, before: Array, totals: Array) -> None:
-    """Sum over the rows, for each label, the log of the share of rows that are neighbours and agree on it."""
+def _sum_label_logs(runs: Array, carried: Array, logs: Array, chance: Array, before: Array, totals: Array) -> None:
+    """Sum over the rows, for each label, the log of the share of rows that are neighbours and agree, less chance."""
     count, labels = carried.shape
     for place in range(count):
         row = runs[ORDER, place]
@@ -76,7 +87,8 @@ def _sum_label_logs(runs: Array, carried: Array, logs: Array, before: Array, tot
         low, high = runs[LOW, row], runs[HIGH, row]
         for label in range(labels):
             positives = before[high, label] - before[low, label]
-            totals[label] += logs[np.uint32(positives if carried[row, label] else high - low - positives)]
+            agreeing = positives if carried[row, label] else high - low - positives
+            totals[label] += logs[np.uint32(agreeing)] - chance[high - low - 1, carried[row, label], label]
 
 
 @bare_kernel

@@ -57,7 +57,7 @@ def mfwig(
     return Ranking(
         [int(columns[pick.feature]) for pick in picks],
         np.minimum.accumulate([pick.score for pick in picks]).tolist(),
-        [f"tells most about {pick.label}, and is {pick.novelty:.0%} new beside the nearest pick" for pick in picks],
+        [_reason(pick) for pick in picks],
         few_labels + few_columns + few_rows,
     )
 
@@ -91,16 +91,18 @@ class Queue:
         self.relevance = (weighted.max(axis=1) * information[np.arange(len(best)), best]).tolist()
         self.heap = sorted((-relevance, feature, 1.0, 0) for feature, relevance in enumerate(self.relevance))
 
-    def pop(self, picked: list[int]) -> Pick:
+    def best(self, picked: list[int]) -> Pick:
         """Return the best candidate that is not among `picked`, a list that only grows."""
+        taken = set(picked)
         while True:
-            score, feature, novelty, seen = heapq.heappop(self.heap)
-            if feature in picked:
-                continue
-            if seen == len(picked):
-                return Pick(feature, -score, self.labels[feature], novelty)
-            novelty = min(novelty, self.granules.novelty(feature, picked[seen]))
-            heapq.heappush(self.heap, (-self.relevance[feature] * novelty, feature, novelty, seen + 1))
+            score, feature, novelty, seen = self.heap[0]
+            if feature in taken:
+                heapq.heappop(self.heap)
+            elif seen == len(picked) or not score:
+                return Pick(feature, abs(score), self.labels[feature], novelty)
+            else:
+                novelty = min(novelty, self.granules.novelty(feature, picked[seen]))
+                heapq.heapreplace(self.heap, (-self.relevance[feature] * novelty, feature, novelty, seen + 1))
 
 
 def cluster_queues(problem: Problem, rows: Array, columns: Array, labels: Array, count: int) -> list[Queue]:
@@ -119,10 +121,21 @@ def cluster_queues(problem: Problem, rows: Array, columns: Array, labels: Array,
 
 
 def pick_in_turn(queues: list[Queue], places: int, fill: bool) -> list[Pick]:
-    """Let the clusters take turns at one pool. Unless they must `fill` the places, they pass over what adds nothing."""
+    """Let the clusters take turns at one pool. One that has no use for any candidate passes its turn on."""
     picks: list[Pick] = []
-    for cluster in turns([queue.size for queue in queues], places):
-        pick = queues[cluster].pop([pick.feature for pick in picks])
-        if fill or pick.score > 0 or not picks:
-            picks.append(pick)
+    for turn in turns([queue.size for queue in queues], places):
+        picked = [pick.feature for pick in picks]
+        for queue in queues[turn:] + queues[:turn]:
+            if (pick := queue.best(picked)).score:
+                break
+        if not pick.score and picks and not fill:
+            break
+        picks.append(pick)
     return picks
+
+
+def _reason(pick: Pick) -> str:
+    if not pick.score:
+        return "fills a place, and adds nothing in its neighbourhoods"
+    overlap = f", and shares at most {1 - pick.novelty:.0%} with an earlier pick" if pick.novelty < 1 else ""
+    return f"picked for label {pick.label}{overlap}"
