@@ -16,7 +16,7 @@ from streamsel.methods.problem import Problem, Ranking
 from streamsel.streams import Column, Retraction
 from streamsel.transformers.columns import gather, open_stream
 from streamsel.transformers.features import Batch, read_batch
-from streamsel.transformers.steady import with_head_start
+from streamsel.transformers.steady import keep_runners_up, keep_twins
 from streamsel.transformers.targets import read_targets
 from streamsel.transformers.window import Window
 
@@ -83,7 +83,7 @@ class WindowSelector(base.Transformer):
         self._frozen = False
         return self
 
-    def learn_one(self, x: dict[Any, Any], y: Any) -> None:  # type: ignore[override]
+    def learn_one(self, x: dict[Any, Any], y: Any) -> None:
         """Learn a row. `y` is a dict of labels, a class or a number. A bad row raises and changes nothing."""
         if not self._frozen:
             self._rows.append(x, y)
@@ -176,7 +176,7 @@ class WindowSelector(base.Transformer):
             self._tell_if_empty()
 
     def _steadied(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
-        return with_head_start(problem, ranking, members, lambda k: self._rank(problem, k))
+        return keep_runners_up(problem, keep_twins(problem, ranking, members), members, lambda k: self._rank(problem, k))
 
     def _adopt(self, problem: Problem, names: list[Hashable], ranking: Ranking) -> None:
         self._scores = {names[at]: float(score) for at, score in zip(ranking.columns, ranking.scores, strict=True)}

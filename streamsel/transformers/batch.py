@@ -8,6 +8,10 @@ from streamsel.methods.problem import Problem, Ranking
 from streamsel.transformers.base import FIRST, WINDOW, WindowSelector, checked_whole
 
 
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
 class FisherNRS(WindowSelector):
     """A shortlist by multi-label Fisher score, narrowed by a neighbourhood rough set.
 
@@ -106,7 +110,7 @@ class IGMRMR(WindowSelector):
         balance: float = ig_mrmr.BALANCE,
     ) -> None:
         super().__init__(k, window, every, first)
-        if not (isinstance(balance, Real) and 0 < balance < math.inf):
+        if not (_is_number(balance) and 0 < balance < math.inf):
             raise ValueError(f"balance must be a number above 0, not {balance!r}")
         self.shortlist = checked_whole("shortlist", shortlist, 1)
         self.balance = float(balance)

@@ -100,7 +100,8 @@ def _omits_zeros(kind: Any) -> bool:
 
 
 def _read_columns(names: list[Hashable], columns: Sequence[Any], rows: int) -> Batch:
-    vectors, words = [], {}
+    vectors: list[Any] = []
+    words = {}
     keep_sparse = any(_omits_zeros(column.dtype) for column in columns if hasattr(column, "dtype"))
     for name, column in zip(names, columns, strict=True):
         try:

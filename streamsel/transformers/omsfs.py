@@ -9,6 +9,7 @@ from streamsel.methods.omsfs import omsfs
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.streams import Column, Retraction
 from streamsel.transformers.base import FIRST, WINDOW, WindowSelector
+from streamsel.transformers.steady import keep_twins
 
 
 class OMSFS(WindowSelector):
@@ -56,8 +57,8 @@ class OMSFS(WindowSelector):
         return omsfs(problem, k, rule=self.rule, alpha=self.alpha, delta=self.delta)
 
     def _steadied(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
-        """The members arrive first, which is head start enough: a newcomer has to win its place from them."""
-        return ranking
+        """The members arrive first, so a newcomer has had to win its place; but a twin wins by any margin."""
+        return keep_twins(problem, ranking, members)
 
     def _learn_columns(self, labels: LabelMatrix, items: Iterator[Column | Retraction]) -> None:
         selector = StreamSelector(labels, self.k, self.rule, alpha=self.alpha, delta=self.delta)

@@ -18,7 +18,9 @@ _SPELLINGS: dict[Any, float] = {False: 0.0, True: 1.0, **TRUTH}
 
 def in_canonical_order(names: Iterable[Any]) -> list[Hashable]:
     """Sort names of any mix of types, so that the order of a dict's keys never matters."""
-    words, numbers, others = [], [], []
+    words: list[str] = []
+    numbers: list[Hashable] = []
+    others: list[Hashable] = []
     for name in names:
         if isinstance(name, str):
             words.append(name)
