@@ -22,6 +22,7 @@ from streamsel.transformers.window import Window
 
 WINDOW = 1000
 FIRST = 50
+GROWTH = 4
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def checked_whole(name: str, value: Any, least: int) -> int:
 
 
 class WindowSelector(base.Transformer):
-    """Selects from the last `window` rows of a row stream: after `first` rows, at doublings, then `every` rows."""
+    """Selects from the last `window` rows of a row stream: after `first` rows, ever less often, then `every`."""
 
     def __init__(self, k: int | None, window: int, every: int | None, first: int) -> None:
         self.k = checked_k(k)
@@ -160,7 +161,7 @@ class WindowSelector(base.Transformer):
 
     def _select_again(self) -> None:
         seen, period = self._rows.seen, self._period
-        self._due = min(2 * seen, (seen // period + 1) * period)
+        self._due = min(GROWTH * seen, (seen // period + 1) * period)
         if (found := self._rows.problem(first=self._scores)) is None:
             if seen >= self.window:
                 self._tell("The labels are the same, or missing, in every row of the window; the selection stands.")
@@ -176,7 +177,9 @@ class WindowSelector(base.Transformer):
             self._tell_if_empty()
 
     def _steadied(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
-        return keep_runners_up(problem, keep_twins(problem, ranking, members), members, lambda k: self._rank(problem, k))
+        return keep_runners_up(
+            problem, keep_twins(problem, ranking, members), members, lambda k: self._rank(problem, k)
+        )
 
     def _adopt(self, problem: Problem, names: list[Hashable], ranking: Ranking) -> None:
         self._scores = {names[at]: float(score) for at, score in zip(ranking.columns, ranking.scores, strict=True)}

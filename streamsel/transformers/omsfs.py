@@ -9,7 +9,7 @@ from streamsel.methods.omsfs import omsfs
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.streams import Column, Retraction
 from streamsel.transformers.base import FIRST, WINDOW, WindowSelector
-from streamsel.transformers.steady import keep_twins
+from streamsel.transformers.steady import keep_spare_places, keep_twins
 
 
 class OMSFS(WindowSelector):
@@ -24,7 +24,7 @@ class OMSFS(WindowSelector):
     every
         The rows between selections. Half the window by default.
     first
-        The rows before the first selection. The gap then doubles until it reaches `every`.
+        The rows before the first selection. That count then grows fourfold until it reaches `every`.
     rule, alpha, delta
         As in `StreamSelector`.
 
@@ -57,8 +57,9 @@ class OMSFS(WindowSelector):
         return omsfs(problem, k, rule=self.rule, alpha=self.alpha, delta=self.delta)
 
     def _steadied(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
-        """The members arrive first, so a newcomer has had to win its place; but a twin wins by any margin."""
-        return keep_twins(problem, ranking, members)
+        """The members arrive first, so a newcomer has had to win its place; but it wins by any margin."""
+        ranking = keep_twins(problem, ranking, members)
+        return keep_spare_places(problem, ranking, members, self.alpha) if self.rule == "joint" else ranking
 
     def _learn_columns(self, labels: LabelMatrix, items: Iterator[Column | Retraction]) -> None:
         selector = StreamSelector(labels, self.k, self.rule, alpha=self.alpha, delta=self.delta)

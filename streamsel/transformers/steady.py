@@ -5,10 +5,12 @@ takes the rank and the score of the newcomer that had it.
 """
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from streamsel.core.screening import CHANCE
 from streamsel.core.vectors import is_sparse
 from streamsel.limits import MAX_K
 from streamsel.methods.problem import Problem, Ranking
@@ -17,6 +19,8 @@ from streamsel.streams import Array
 TWIN_CORRELATION = 0.9
 TWIN_RATIO = 1.25
 CLOSE_RATIO = 1.5
+# The best of many features that add nothing still seems to explain a few rows' worth of the labels.
+CHANCE_ROWS = 6
 
 
 def keep_twins(problem: Problem, ranking: Ranking, members: int) -> Ranking:
@@ -33,6 +37,21 @@ def keep_twins(problem: Problem, ranking: Ranking, members: int) -> Ranking:
             if offered <= TWIN_RATIO * held:
                 swaps[rival] = member
     return _swapped(ranking, swaps)
+
+
+def keep_spare_places(problem: Problem, ranking: Ranking, members: int, alpha: float) -> Ranking:
+    """Put members that are still relevant back in the places of newcomers that add no more than chance would.
+
+    The scores must be parts of the explained share, as under the joint rule.
+    """
+    ousted, bar = _changes(ranking, members)[0], CHANCE_ROWS / problem.labels.shape[0]
+    fillers = [at for at, score in zip(ranking.columns, ranking.scores, strict=True) if at >= members and score < bar]
+    if not (ousted and fillers):
+        return ranking
+    chance = np.concatenate([block.measures[CHANCE] for block in problem.screen(np.array(ousted))])
+    likeness = _correlations(problem.X[:, [*ousted, *ranking.columns]], len(ousted))
+    deserving = (chance <= np.log(alpha)) & ~(likeness >= TWIN_CORRELATION).any(axis=1)
+    return _swapped(ranking, dict(zip(reversed(fillers), compress(ousted, deserving), strict=False)))
 
 
 def keep_runners_up(problem: Problem, ranking: Ranking, members: int, rank: Callable[[int], Ranking]) -> Ranking:
@@ -75,8 +94,7 @@ def _correlations(X: Any, split: int) -> Array:
         np.nan_to_num(X.data if is_sparse(X) else X, copy=False, posinf=0, neginf=0)
         if not is_sparse(X):
             X -= X.mean(axis=0)
-        means = X.sum(axis=0) / X.shape[0]
-        spreads = np.sqrt((X * X).sum(axis=0) / X.shape[0] - means**2)
-        products = X[:, :split].T @ X[:, split:] / X.shape[0]
-        covariances = products - np.outer(means[:split], means[split:])
-        return np.asarray(np.abs(covariances) / np.outer(spreads[:split], spreads[split:]))
+        means, products = X.sum(axis=0) / X.shape[0], X.T @ X
+        covariances = (products.toarray() if is_sparse(X) else products) / X.shape[0] - np.outer(means, means)
+        spreads = np.sqrt(covariances.diagonal())
+        return np.asarray(np.abs(covariances[:split, split:]) / np.outer(spreads[:split], spreads[split:]))

@@ -44,6 +44,13 @@ def test_new_drivers_are_found_within_two_windows(kind, before):
 
 
 @each_kind
+@pytest.mark.parametrize("k", [None, 8])
+def test_a_head_start_does_not_keep_new_drivers_out(kind, k):
+    model = learn(learn(kind(k), rows(2001)), rows(1500, ("f11", "f15"), seed=1))
+    assert set(model.selected[:2]) == {"f11", "f15"}
+
+
+@each_kind
 def test_a_steady_stream_keeps_its_selection(kind):
     """Each driver has a twin that is just as good, so that only a head start can keep one of them in."""
     rng, model, selections = random.Random(1), kind(2, window=300), []
@@ -54,6 +61,15 @@ def test_a_steady_stream_keeps_its_selection(kind):
         if count % 150 == 0 and count >= 300:
             selections.append(set(model.selected))
     assert sum(len(new - old) for old, new in pairwise(selections)) <= 2
+
+
+def test_spare_places_are_steady():
+    model, selections = OMSFS(30), []
+    for count, (x, y) in enumerate(random.Random(0).sample(list(datasets.Yeast()), 2000), 1):
+        model.learn_one(x, y)
+        if count in (1000, 1500, 2000):
+            selections.append(set(model.selected))
+    assert all(len(old - new) <= 6 for old, new in pairwise(selections))
 
 
 @each_kind
@@ -80,7 +96,7 @@ def test_the_schedule():
         before = model.scores
         model.learn_one(x, y)
         times += [count] * (model.scores != before)
-    assert times == [50, 100, 200, 400, 500, 1000, 1500]
+    assert times == [50, 200, 500, 1000, 1500]
 
 
 @each_kind
