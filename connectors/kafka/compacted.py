@@ -1,0 +1,60 @@
+"""A compacted topic as a table whose values may be larger than one record."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from streamsel.connectors.messages.schema import RECORD_BYTES
+
+MORE = b"\0+"
+
+
+class Record(NamedTuple):
+    key: bytes
+    value: bytes | None
+
+
+class Table:
+    """A value lies under its key, and goes on under the key, NUL, "+" and 1, 2, ... One transaction writes it all."""
+
+    def __init__(self) -> None:
+        self._chunks: dict[bytes, bytes] = {}
+
+    def apply(self, key: bytes | None, value: bytes | None) -> None:
+        """Take in a record that was read."""
+        if value is None:
+            self._chunks.pop(key or b"", None)
+        else:
+            self._chunks[key or b""] = value
+
+    def values(self) -> dict[bytes, bytes]:
+        return {key: b"".join(self._read(key)) for key in self._chunks if MORE not in key}
+
+    def _read(self, key: bytes) -> Iterator[bytes]:
+        index = 0
+        while (chunk := self._chunks.get(_chunk_key(key, index))) is not None:
+            yield chunk
+            index += 1
+
+
+class Writer:
+    """Cuts values into records, and remembers enough to delete those that a longer value left."""
+
+    def __init__(self, present: dict[bytes, bytes]) -> None:
+        self._long = {key: _count(value) for key, value in present.items() if _count(value) > 1}
+
+    def records(self, key: bytes, value: bytes | None) -> Iterator[Record]:
+        before, count = self._long.pop(key, 1), 0 if value is None else _count(value)
+        if count > 1:
+            self._long[key] = count
+        for index in range(max(before, count)):
+            start = index * RECORD_BYTES
+            chunk = value[start : start + RECORD_BYTES] if value is not None and index < count else None
+            yield Record(_chunk_key(key, index), chunk)
+
+
+def _count(value: bytes) -> int:
+    return max(-(-len(value) // RECORD_BYTES), 1)
+
+
+def _chunk_key(key: bytes, index: int) -> bytes:
+    return key + MORE + str(index).encode() if index else key

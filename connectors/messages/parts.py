@@ -1,0 +1,49 @@
+"""Put a message back together from its parts."""
+
+from collections.abc import Callable
+
+from streamsel.connectors.messages.codec import decode
+from streamsel.connectors.messages.schema import MAX_MESSAGE_BYTES, Message, MessageError, Part
+
+MAX_UNFINISHED = 32
+MAX_HELD_BYTES = 2 * MAX_MESSAGE_BYTES
+
+
+class Assembler:
+    """Holds the parts of unfinished messages, by job and id, oldest first.
+
+    Past its limits the oldest is given up, so that a sender that died cannot block others. `dropped` hears of it.
+    """
+
+    def __init__(self, dropped: Callable[[str, str], None]) -> None:
+        self.held: dict[tuple[str, str], dict[int, Part]] = {}
+        self._dropped = dropped
+
+    def add(self, job: str, part: Part) -> Message | None:
+        """Return the whole message once its last part is in."""
+        key = job, part.id
+        before = self.held.get(key, {})
+        if part.index >= part.count or any(other.count != part.count for other in before.values()):
+            raise MessageError(f"part {part.index} of {part.count} does not fit message {part.id!r}")
+        parts = before | {part.index: part}
+        if _size(parts) > MAX_MESSAGE_BYTES:
+            raise MessageError(f"the parts of message {part.id!r} pass the limit of {MAX_MESSAGE_BYTES:,} bytes")
+        if len(parts) < part.count:
+            self.held[key] = parts
+            self._trim()
+            return None
+        self.held.pop(key, None)
+        message = decode(b"".join(parts[index].data for index in range(part.count)))
+        if isinstance(message, Part):
+            raise MessageError("parts cannot hold a part")
+        return message
+
+    def _trim(self) -> None:
+        while len(self.held) > MAX_UNFINISHED or sum(map(_size, self.held.values())) > MAX_HELD_BYTES:
+            job, name = key = next(iter(self.held))
+            count = len(self.held.pop(key))
+            self._dropped(job, f"message {name!r} is given up after {count} parts: too many are unfinished")
+
+
+def _size(parts: dict[int, Part]) -> int:
+    return sum(len(part.data) for part in parts.values())

@@ -1,0 +1,96 @@
+"""Version 1 of the messages that go into a job."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from streamsel.limits import MAX_K
+
+VERSION = 1
+MAX_JOB_NAME = 200
+MAX_NAME = 1000
+MAX_JOB_ROWS = 10_000_000
+MAX_JOB_LABELS = 5_000
+# One record stays under the broker's default limit of 1,000,012 bytes.
+RECORD_BYTES = 900_000
+MAX_PARTS = 600
+MAX_MESSAGE_BYTES = 512_000_000
+
+Name: TypeAlias = Annotated[str, Meta(max_length=MAX_NAME)] | Annotated[int, Meta(ge=-(2**63) + 1, le=2**63 - 1)]
+RowNumber: TypeAlias = Annotated[int, Meta(ge=0, lt=MAX_JOB_ROWS)]
+
+
+class MessageError(ValueError):
+    """A message is refused. The text gives the cause."""
+
+
+class Vector(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """One column. As bytes, `values` are little-endian float64 and `rows` little-endian uint32.
+
+    With `rows` it is sparse: other rows are 0, and `values` may be left out if all are 1.
+    """
+
+    name: Name
+    values: list[bool | float | str | None] | bytes | None = None
+    rows: list[RowNumber] | bytes | None = None
+    length: Annotated[int, Meta(ge=1, le=MAX_JOB_ROWS)] | None = None
+    categorical: bool = False
+    levels: list[Name] | None = None
+
+
+class Envelope(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False, tag_field="type"):
+    """The record's key names the job. If `job` is given too, it must agree."""
+
+    v: int
+    job: str | None = None
+
+
+class Open(Envelope, kw_only=True, tag="open"):
+    """Starts a job. `labels` are 0/1 columns, or one target. `decisions` is "all" to hear of each rejection."""
+
+    labels: Annotated[list[Vector], Meta(min_length=1, max_length=MAX_JOB_LABELS)]
+    k: Annotated[int, Meta(ge=1, le=MAX_K)] | None = None
+    rule: Literal["joint", "pairwise"] = "joint"
+    alpha: float | None = None
+    delta: float | None = None
+    decisions: Literal["changes", "all"] = "changes"
+
+
+class Feature(Vector, kw_only=True, tag_field="type", tag="feature"):
+    v: int
+    job: str | None = None
+
+
+class Features(Envelope, kw_only=True, tag="features"):
+    columns: list[Vector]
+
+
+class Retract(Envelope, kw_only=True, tag="retract"):
+    name: Name
+
+
+class Close(Envelope, tag="close"):
+    """Ends a job. Its selection stays."""
+
+
+class Delete(Envelope, tag="delete"):
+    """Forgets a job, so that its name is free again."""
+
+
+class Row(Envelope, kw_only=True, tag="row"):
+    """One example of a row stream."""
+
+    x: dict[str, bool | int | float | str | None]
+    y: Any = None
+
+
+class Part(Envelope, kw_only=True, tag="part"):
+    """A slice of the bytes of a message that is too large for one record."""
+
+    id: Annotated[str, Meta(min_length=1, max_length=64)]
+    index: Annotated[int, Meta(ge=0, lt=MAX_PARTS)]
+    count: Annotated[int, Meta(ge=1, le=MAX_PARTS)]
+    data: bytes
+
+
+Message: TypeAlias = Open | Feature | Features | Retract | Close | Delete | Row | Part

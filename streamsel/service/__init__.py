@@ -1,0 +1,1 @@
+"""The service: jobs, and the worker that runs them from Kafka."""
