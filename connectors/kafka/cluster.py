@@ -1,0 +1,169 @@
+"""Where the brokers are, and clients for them that neither lose data nor show a secret."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaError
+
+from streamsel.connectors.kafka import secrecy
+from streamsel.connectors.kafka.settings import DEFAULTS, ENVIRONMENT, FIXED, Config, read_settings
+
+Client = TypeVar("Client", KafkaAdminClient, KafkaConsumer, KafkaProducer)
+
+TUNING: dict[str, Any] = {
+    "client_id": "streamsel",
+    "bootstrap_timeout_ms": 8_000,
+    "reconnect_backoff_max_ms": 1_000,
+    # A record that the broker refuses as too large breaks an idempotent producer for good.
+    "max_request_size": 990_000,
+    "metrics_enabled": False,
+}
+_ADDRESS = re.compile(r"(\[[0-9A-Za-z:.%]+\]|[\w.-]+)(:(?P<port>[0-9]{1,5}))?")
+
+
+class BrokerError(ConnectionError):
+    """Kafka cannot be reached or used. The text is one line and holds no secret."""
+
+
+class Cluster:
+    """The brokers, the client settings, and the prefix of the topics. Making one connects to nothing.
+
+    Args:
+        kafka: "HOST:PORT", or several with commas. Else the `bootstrap_servers` setting, else `STREAMSEL_KAFKA`.
+        config: kafka-python settings, as a dict or a TOML file. Else the file that `STREAMSEL_KAFKA_CONFIG` names.
+            Each can also be given as `STREAMSEL_KAFKA_<NAME>`.
+    """
+
+    def __init__(self, kafka: str | None = None, *, config: Config = None, prefix: str = "streamsel") -> None:
+        self._settings = read_settings(config)
+        self._secrets = secrecy.secrets_of(self._settings)
+        configured = self._settings.pop("bootstrap_servers", None)
+        self.address = _checked_address(kafka or configured or os.environ.get(ENVIRONMENT))
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", prefix):
+            raise ValueError(f"a topic prefix is 1 to 200 letters, digits, dots, dashes or underscores, not {prefix!r}")
+        self.prefix = prefix
+        self._protocol = self._settings.get("security_protocol", "PLAINTEXT")
+        if self._protocol.startswith("SASL") and not self._settings.get("sasl_mechanism"):
+            raise ValueError(f"security_protocol {self._protocol} needs a sasl_mechanism, such as PLAIN")
+        if self._secrets or self._protocol != "PLAINTEXT":
+            secrecy.guard_log(self._secrets)
+
+    def __repr__(self) -> str:
+        return f"Cluster({self.address!r}, prefix={self.prefix!r})"
+
+    def topic(self, kind: str) -> str:
+        return f"{self.prefix}.{kind}"
+
+    def consumer(self, **settings: Any) -> KafkaConsumer:
+        """Connect a consumer of bytes. The user's settings override these."""
+        return self._connect(KafkaConsumer, settings)
+
+    def producer(self, **settings: Any) -> KafkaProducer:
+        """Connect an idempotent producer of bytes. The user's settings override these."""
+        return self._connect(KafkaProducer, settings)
+
+    def admin(self) -> KafkaAdminClient:
+        return self._connect(KafkaAdminClient, {})
+
+    def scrub(self, text: str) -> str:
+        """Return `text` without any secret."""
+        return secrecy.scrub(text, self._secrets)
+
+    def error(self, text: str) -> BrokerError:
+        return BrokerError(" ".join(self.scrub(text).split()))
+
+    @contextmanager
+    def plainly(self, doing: str) -> Iterator[None]:
+        """Turn kafka-python's errors into a `BrokerError` that begins "cannot" and `doing`."""
+        try:
+            yield
+        except KafkaError as error:
+            raise self.error(f"cannot {doing} at {self.address}: {error}") from None
+
+    def _connect(self, kind: type[Client], tuning: dict[str, Any]) -> Client:
+        shared = {name: value for name, value in (TUNING | FIXED).items() if name in kind.DEFAULT_CONFIG}
+        own = {name: value for name, value in self._settings.items() if name in kind.DEFAULT_CONFIG}
+        attempt = _Attempt()
+        settings = shared | tuning | own | {"bootstrap_servers": self.address.split(","), "kafka_client": attempt}
+        try:
+            client = kind(**settings)
+        except (KafkaError, OSError, ValueError, AssertionError) as error:
+            cause = self._cause(error, attempt.failure)
+        else:
+            attempt.finish()
+            return client
+        attempt.abandon()
+        raise self.error(cause)
+
+    def _cause(self, error: Exception, failure: BaseException | None) -> str:
+        told = str(failure or error)
+        if "Sasl" in told:
+            return f"Kafka at {self.address} refused the login; check sasl_mechanism, the user and the password: {told}"
+        if _is_tls(told) or ("SSL" in self._protocol and failure and not isinstance(failure, KafkaError)):
+            return f"TLS with Kafka at {self.address} failed; check the ssl_ settings and the listener: {told}"
+        if failure is None and "Timeout" not in type(error).__name__:
+            return f"cannot make a Kafka client with these settings: {told}"
+        return f"cannot reach Kafka at {self.address}; is it up, and does it speak {self._protocol}? {told}"
+
+
+class _Attempt:
+    """Stands in for the class of the network client while a constructor runs.
+
+    kafka-python reports any failure to connect as a timeout, and leaves its thread running.
+    """
+
+    def __init__(self) -> None:
+        self.failure: BaseException | None = None
+        self._client: Any = None
+
+    def __call__(self, **settings: Any) -> Any:
+        self._client = DEFAULTS["kafka_client"](**settings)
+        connect = self._client._manager.get_connection
+
+        def watched(*args: Any, **options: Any) -> Any:
+            if self.failure is not None and _is_final(self.failure):
+                raise self.failure
+            connection = connect(*args, **options)
+            connection.init_future.add_errback(self._failed)
+            return connection
+
+        self._client._manager.get_connection = watched
+        return self._client
+
+    def _failed(self, error: BaseException) -> None:
+        # The last try is cut short by the deadline, and says less than those before it.
+        if self.failure is None or _is_final(error):
+            self.failure = error
+
+    def finish(self) -> None:
+        del self._client._manager.get_connection
+
+    def abandon(self) -> None:
+        with suppress(Exception):
+            self._client.close()
+        with suppress(Exception):
+            self._client._manager._net.stop()
+
+
+def _is_tls(told: str) -> bool:
+    return "Handshake failed" in told or "[SSL" in told
+
+
+def _is_final(error: BaseException) -> bool:
+    """Tell a failure that another try would only repeat."""
+    return "Sasl" in str(error) or "CERTIFICATE" in str(error) or isinstance(error, FileNotFoundError)
+
+
+def _checked_address(address: str | None) -> str:
+    if not address:
+        raise ValueError(f"no Kafka broker is named: give HOST:PORT (--kafka), or set {ENVIRONMENT}")
+    servers = [server.strip() for server in str(address).split(",")]
+    for server in servers:
+        found = _ADDRESS.fullmatch(server)
+        if not found or not 0 < int(found["port"] or 1) < 65536:  # Not quoted: it may hold user:password@.
+            raise ValueError("a Kafka address is HOST:PORT, or several with commas, with no scheme or password")
+    return ",".join(servers)

@@ -1,0 +1,94 @@
+"""The committed records of one topic, read without ever waiting in silence."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from kafka import TopicPartition
+from kafka.errors import OffsetOutOfRangeError
+from kafka.partitioner import murmur2
+
+from streamsel.connectors.kafka.cluster import Cluster
+
+# Seconds of silence before the broker is asked for a sign of life, and that it then has to give one.
+QUIET, PATIENCE = 2, 10
+# Seconds without progress towards an end that the broker has named.
+STUCK = 60
+
+
+class Log:
+    """A consumer that is told where to read, and joins no group. Offsets are dicts by partition number."""
+
+    def __init__(self, cluster: Cluster, kind: str, group: str | None = None) -> None:
+        self.cluster, self.topic = cluster, cluster.topic(kind)
+        # A fetch that waits for data holds up every request behind it.
+        self.consumer: Any = cluster.consumer(group_id=group, fetch_max_wait_ms=50)
+        try:
+            with cluster.plainly(f"find topic {self.topic}"):
+                self.partitions: list[int] = sorted(self.consumer.partitions_for_topic(self.topic) or ())
+            if not self.partitions:
+                raise cluster.error(
+                    f"there is no topic {self.topic} at {cluster.address}; check the prefix, "
+                    "or run streamsel serve or streamsel replay, which create it"
+                )
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.consumer.close(autocommit=False, timeout_ms=1000)
+
+    def partition_of(self, key: bytes) -> int:
+        """Return where Java's default partitioner, and kafka-python's, put this key."""
+        return self.partitions[(murmur2(key) & 0x7FFFFFFF) % len(self.partitions)]
+
+    def beginnings(self, partitions: Iterable[int]) -> dict[int, int]:
+        return self._offsets(self.consumer.beginning_offsets, partitions)
+
+    def ends(self, partitions: Iterable[int]) -> dict[int, int]:
+        """Return the offsets before which every transaction is decided."""
+        return self._offsets(self.consumer.end_offsets, partitions)
+
+    def read(self, starts: dict[int, int], ends: dict[int, int] | None) -> Iterator[Any]:
+        """Yield the records from `starts` up to `ends`, or for ever."""
+        for batch in self.batches(starts, ends):
+            yield from batch
+
+    def batches(self, starts: dict[int, int], ends: dict[int, int] | None) -> Iterator[list[Any]]:
+        """Like `read`, in lists. An empty one comes whenever there is nothing new."""
+        left = {TopicPartition(self.topic, n): at for n, at in starts.items() if ends is None or at < ends[n]}
+        if not left:
+            return
+        self.consumer.assign(list(left))
+        for place, offset in left.items():
+            self.consumer.seek(place, offset)
+        moved = heard = time.monotonic()
+        while left:
+            records, positions = self._poll(left)
+            if positions != left:
+                moved = heard = time.monotonic()
+            elif ends is not None and time.monotonic() - moved > STUCK:
+                raise self.cluster.error(f"topic {self.topic} gave nothing for {STUCK} s, short of its end")
+            elif time.monotonic() - heard > QUIET:
+                self.ends(starts)  # With the broker down, a poll just comes back empty.
+                heard = time.monotonic()
+            # Transaction markers and compaction leave gaps, so only the position tells the end.
+            left = {place: at for place, at in positions.items() if ends is None or at < ends[place.partition]}
+            yield records if ends is None else [record for record in records if record.offset < ends[record.partition]]
+
+    def _poll(self, left: dict[TopicPartition, int]) -> tuple[list[Any], dict[TopicPartition, int]]:
+        with self.cluster.plainly(f"read topic {self.topic}"):
+            try:
+                polled = self.consumer.poll(timeout_ms=50)
+            except OffsetOutOfRangeError:
+                places = ", ".join(f"partition {place.partition} offset {at}" for place, at in left.items())
+                raise self.cluster.error(
+                    f"topic {self.topic} no longer has {places}: it has aged out, or the topic was made anew"
+                ) from None
+            positions = {place: self.consumer.position(place, PATIENCE * 1000) or at for place, at in left.items()}
+        return [record for place in left for record in polled.get(place, ())], positions
+
+    def _offsets(self, ask: Any, partitions: Iterable[int]) -> dict[int, int]:
+        with self.cluster.plainly(f"reach the broker of topic {self.topic}"):
+            found = ask([TopicPartition(self.topic, number) for number in partitions], timeout_ms=PATIENCE * 1000)
+        return {place.partition: offset for place, offset in found.items()}
