@@ -51,6 +51,7 @@ def number(kind: type, accept: Callable[[Any], bool], wanted: str) -> Callable[[
     return parse
 
 
+count = number(int, lambda count: count >= 1, "a whole number from 1 up")
 feature_count = number(int, lambda k: 1 <= k <= MAX_K, f"a whole number from 1 to {MAX_K:,}")
 
 
@@ -95,7 +96,6 @@ def add_tuning(parser: argparse.ArgumentParser) -> None:
         type=number(float, lambda delta: 0 <= delta < math.inf, "a number from 0 up"),
         help="the relevance that a feature must exceed",
     )
-    count = number(int, lambda count: count >= 1, "a whole number from 1 up")
     group = parser.add_argument_group("batch method options")
     group.add_argument(
         "--no-rough-set", dest="rough_set", action="store_false", default=None, help="fisher-nrs: rank by score alone"

@@ -15,6 +15,15 @@ def xlogx_table(rows: int) -> Array:
 
 
 @step
+def entropy(sizes: Array, xlogx: Array) -> float:
+    """Return the entropy of a column that has `sizes` rows in its bins."""
+    total = xlogx[-1]
+    for b in range(len(sizes)):
+        total -= xlogx[sizes[b]]
+    return float(total / (len(xlogx) - 1))
+
+
+@step
 def split_entropy(size: int, positives: int, xlogx: Array) -> float:
     """Return `size` times the entropy of a label that is 1 in `positives` of `size` rows."""
     return float(xlogx[np.uint32(size)] - (xlogx[np.uint32(positives)] + xlogx[np.uint32(size - positives)]))

@@ -45,7 +45,8 @@ class Joint(NamedTuple):
         return Joint(*state, Trial.empty(labels, slots), Code.empty(labels))
 
     def arrays(self) -> dict[str, Array]:
-        return self.fit._asdict() | self.hurdles._asdict()
+        arrays = self.fit._asdict() | self.hurdles._asdict()
+        return {"columns": arrays.pop("codes").T} | arrays
 
     def is_sound(self, seated: Array) -> bool:
         fit = self.fit

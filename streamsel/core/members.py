@@ -49,7 +49,7 @@ class Members:
         return int(self.tally.item(SEEN))
 
     def arrays(self) -> dict[str, Array]:
-        """Return, by name, the arrays that hold the members."""
+        """Return, by name, the arrays that hold the members. `columns` has a byte for each slot and row."""
         return self.roster._asdict() | self.rule.arrays()
 
     def judge(self, names: Sequence[Hashable], block: Screened) -> list[Verdicts]:

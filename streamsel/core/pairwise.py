@@ -8,7 +8,7 @@ import numpy as np
 from streamsel._jit import step
 from streamsel.core.binning import MOST_BINS, Binned
 from streamsel.core.counting import Counts, Target, count_column
-from streamsel.core.information import log_chance
+from streamsel.core.information import entropy, log_chance
 from streamsel.core.roster import NOBODY, Candidate, Roster, Weighing, cheapest, exceeds
 from streamsel.streams import Array
 
@@ -30,7 +30,7 @@ class Pairwise(NamedTuple):
         return Pairwise(*state, np.zeros(slots), np.zeros((MOST_BINS, MOST_BINS), np.int64))
 
     def arrays(self) -> dict[str, Array]:
-        return {"bins": self.bins}
+        return {"columns": self.bins}
 
     def is_sound(self, seated: Array) -> bool:
         return bool(self.bins.max() < MOST_BINS)
@@ -106,14 +106,6 @@ def substitute(
     if f.full and not count:
         out[0], count = weighing.rival, 1
     return count
-
-
-@step
-def entropy(sizes: Array, xlogx: Array) -> float:
-    total = xlogx[-1]
-    for b in range(len(sizes)):
-        total -= xlogx[sizes[b]]
-    return float(total / (len(xlogx) - 1))
 
 
 @step

@@ -1,7 +1,7 @@
 """The public face of the streaming core."""
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -178,6 +178,16 @@ class StreamSelector:
     def from_bytes(cls, data: bytes) -> Self:
         self = cls.__new__(cls)
         self._start(*state.load(data))
+        return self
+
+    def pieces(self) -> dict[str, state.Piece]:
+        """Return the state in pieces, for a store that writes only those that have changed."""
+        return state.pieces(self.labels, self._members)
+
+    @classmethod
+    def from_pieces(cls, pieces: Mapping[str, bytes]) -> Self:
+        self = cls.__new__(cls)
+        self._start(*state.join(pieces))
         return self
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:

@@ -1,15 +1,19 @@
-"""The saved form of a selector: a signature, a format version, a checksum, and one MessagePack document."""
+"""The saved form of a selector: named pieces, each of which changes at its own pace.
+
+A file is a signature, a format version, a checksum, and a MessagePack map of the pieces.
+"""
 
 import struct
 import zlib
-from collections.abc import Hashable
-from typing import Annotated, Any
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 
 from streamsel.core.counting import Target
-from streamsel.core.decisions import OUTCOMES, Outcome
+from streamsel.core.decisions import KEPT, OUTCOMES, Outcome
 from streamsel.core.labels import LabelMatrix
 from streamsel.core.loop import RELEVANT, SEEN
 from streamsel.core.members import SLOT_STEP, Member, Members
@@ -22,6 +26,7 @@ SIGNATURE = b"streamsel selector\n"
 VERSION = 1
 HEADER = struct.Struct(f"<{len(SIGNATURE)}sHI")
 
+T = TypeVar("T")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
@@ -35,68 +40,105 @@ class SavedLabels(msgspec.Struct):
     index: str | None
 
 
-class Saved(msgspec.Struct):
-    """Arrays are little-endian and deflated. Their types and shapes follow from the other fields.
-
-    `members` has the name, slot and reason of each.
-    """
-
+class SavedCounters(msgspec.Struct):
+    version: int
     settings: tuple[int | None, str, float, float | None]
-    labels: SavedLabels
     seen: Count
     relevant: Count
     counts: dict[Outcome, Count]
+
+
+class SavedMembers(msgspec.Struct):
+    """`members` has the name, slot and reason of each.
+
+    Arrays are little-endian and deflated. Their types and shapes follow from the other fields.
+    """
+
     slots: Annotated[int, msgspec.Meta(ge=SLOT_STEP, le=MAX_K + SLOT_STEP)]
     members: list[tuple[Any, Count, str]]
     arrays: dict[str, bytes]
 
 
+class Piece(NamedTuple):
+    """A piece has not changed as long as its `stamp` is equal, so one who stores it need not `make` it again."""
+
+    stamp: Hashable
+    make: Callable[[], bytes]
+
+
+def pieces(labels: LabelMatrix, members: Members) -> dict[str, Piece]:
+    """Return the state by name: the labels, the counters, the members, and each member's column."""
+    arrays, arrivals = members.arrays(), members.roster.arrivals
+    columns, entries = arrays.pop("columns"), int(members.outcomes[: len(KEPT)].sum())
+    return {
+        "labels": Piece(None, partial(_dump_labels, labels, members.target.weights)),
+        "counters": Piece(members.outcomes.tobytes(), partial(_dump_counters, members)),
+        "members": Piece((entries, arrivals.tobytes()), partial(_dump_members, members, arrays)),
+        **{f"column {m.slot}": Piece(m.arrival, partial(_pack, columns[m.slot])) for m in members.by_name.values()},
+    }
+
+
+def join(saved: Mapping[str, bytes]) -> tuple[LabelMatrix, Members]:
+    """Build the state from its pieces."""
+    counters = _decode(saved.get("counters", b""), SavedCounters)
+    _check_version(counters.version)
+    labels, weights = _read_labels(_decode(saved.get("labels", b""), SavedLabels))
+    return labels, _read_members(saved, counters, Target.of(labels, weights))
+
+
 def dump(labels: LabelMatrix, members: Members) -> bytes:
-    for name in (*labels.names, *members.by_name):
-        if not is_plain(name):
-            raise ValueError(f"cannot save the name {name!r}: names must be strings, numbers or tuples of them")
-    complete = np.full(labels.rows, labels.kept is None)
-    if labels.kept is not None:
-        complete[labels.kept] = True
-    parts = complete, np.diff(labels.starts).astype(np.uint16), labels.indices, members.target.weights
-    complete_rows, sizes, indices, weights = map(_pack, parts)
-    saved = Saved(
-        members.settings,
-        SavedLabels(labels.names, labels.rows, complete_rows, sizes, indices, weights, labels.index.digest),
-        members.seen,
-        int(members.tally[RELEVANT]),
-        dict(zip(OUTCOMES, members.outcomes.tolist(), strict=True)),
-        len(members.roster.arrivals),
-        [(name, member.slot, member.reason) for name, member in members.by_name.items()],
-        {name: _pack(array) for name, array in members.arrays().items()},
-    )
-    body = msgspec.msgpack.encode(saved)
+    body = msgspec.msgpack.encode({name: piece.make() for name, piece in pieces(labels, members).items()})
     return HEADER.pack(SIGNATURE, VERSION, zlib.crc32(body)) + body
 
 
 def load(data: bytes) -> tuple[LabelMatrix, Members]:
-    saved = _parse(data)
-    labels, weights = _read_labels(saved)
-    return labels, _read_members(saved, Target.of(labels, weights))
-
-
-def _parse(data: bytes) -> Saved:
     if len(data) < HEADER.size or not data.startswith(SIGNATURE):
         raise ValueError("not a saved selector")
     _, version, checksum = HEADER.unpack_from(data)
+    _check_version(version)
+    body = data[HEADER.size :]
+    _require(zlib.crc32(body) == checksum, "its checksum is wrong")
+    return join(_decode(body, dict[str, bytes]))
+
+
+def _dump_labels(labels: LabelMatrix, weights: Array) -> bytes:
+    complete = np.full(labels.rows, labels.kept is None)
+    if labels.kept is not None:
+        complete[labels.kept] = True
+    arrays = _pack(complete), _pack(np.diff(labels.starts).astype(np.uint16)), _pack(labels.indices), _pack(weights)
+    return msgspec.msgpack.encode(SavedLabels(labels.names, labels.rows, *arrays, labels.index.digest))
+
+
+def _dump_counters(members: Members) -> bytes:
+    counts = dict(zip(OUTCOMES, members.outcomes.tolist(), strict=True))
+    relevant = int(members.tally[RELEVANT])
+    return msgspec.msgpack.encode(SavedCounters(VERSION, members.settings, members.seen, relevant, counts))
+
+
+def _dump_members(members: Members, arrays: dict[str, Array]) -> bytes:
+    for name in members.by_name:
+        if not is_plain(name):
+            raise ValueError(f"cannot save the name {name!r}: names must be strings, numbers or tuples of them")
+    listed = [(name, member.slot, member.reason) for name, member in members.by_name.items()]
+    packed = {name: _pack(array) for name, array in arrays.items()}
+    return msgspec.msgpack.encode(SavedMembers(len(members.roster.arrivals), listed, packed))
+
+
+def _check_version(version: int) -> None:
     if version != VERSION:
         raise ValueError(f"saved in format {version}, and this streamsel reads format {VERSION}; upgrade it")
-    body = memoryview(data)[HEADER.size :]
-    _require(zlib.crc32(body) == checksum, "its checksum is wrong")
+
+
+def _decode(data: bytes, kind: type[T]) -> T:
     try:
-        return msgspec.msgpack.decode(body, type=Saved)
+        return msgspec.msgpack.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise ValueError(f"the saved selector is damaged: {error}") from None
 
 
-def _read_labels(saved: Saved) -> tuple[LabelMatrix, Array]:
+def _read_labels(labels: SavedLabels) -> tuple[LabelMatrix, Array]:
     """Return the labels and their weights. The kernels trust indices, so each is checked here."""
-    labels, count = saved.labels, len(saved.labels.names)
+    count = len(labels.names)
     kept = np.flatnonzero(_unpack(labels.complete, np.uint8, labels.rows))
     sizes = _unpack(labels.sizes, np.uint16, len(kept)).astype(np.int64)
     starts = np.concatenate(([0], sizes.cumsum()))
@@ -113,18 +155,23 @@ def _read_labels(saved: Saved) -> tuple[LabelMatrix, Array]:
     return LabelMatrix(starts, indices, names, labels.rows, kept if len(kept) < labels.rows else None, index), weights
 
 
-def _read_members(saved: Saved, target: Target) -> Members:
-    members = Members(target, checked_settings(*saved.settings), saved.slots)
-    members.tally[SEEN], members.tally[RELEVANT] = saved.seen, saved.relevant
-    members.outcomes[:] = [saved.counts.get(outcome, 0) for outcome in OUTCOMES]
-    for name, array in members.arrays().items():
+def _read_members(stored: Mapping[str, bytes], counters: SavedCounters, target: Target) -> Members:
+    saved = _decode(stored.get("members", b""), SavedMembers)
+    members = Members(target, checked_settings(*counters.settings), saved.slots)
+    members.tally[SEEN], members.tally[RELEVANT] = counters.seen, counters.relevant
+    members.outcomes[:] = [counters.counts.get(outcome, 0) for outcome in OUTCOMES]
+    arrays = members.arrays()
+    columns = arrays.pop("columns")
+    for name, array in arrays.items():
         array[...] = _unpack(saved.arrays.get(name, b""), array.dtype, array.size).reshape(array.shape)
     arrivals, relevance, information = members.roster
     slots = [slot for slot in np.argsort(arrivals).tolist() if arrivals[slot]]
     _require([slot for _, slot, _ in saved.members] == slots, "its members are not in their slots")
+    for slot in slots:
+        columns[slot] = _unpack(stored.get(f"column {slot}", b""), columns.dtype, columns.shape[1])
     by_name = {_name(name): Member(slot, int(arrivals[slot]), reason) for name, slot, reason in saved.members}
     distinct = len(by_name) == len({member.arrival for member in by_name.values()}) == len(slots)
-    within = len(slots) <= (members.settings.k or MAX_K) and ((arrivals >= 0) & (arrivals <= saved.seen)).all()
+    within = len(slots) <= (members.settings.k or MAX_K) and ((arrivals >= 0) & (arrivals <= counters.seen)).all()
     finite = all((np.abs(array) < 100).all() for array in (relevance, information))
     _require(distinct and within and finite and members.rule.is_sound(arrivals > 0), "its members do not add up")
     members.restore(by_name)

@@ -8,7 +8,7 @@ import numpy as np
 from streamsel._jit import bare_kernel, step
 from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Binned
 from streamsel.core.counting import Counts, Target, count_column
-from streamsel.core.pairwise import entropy
+from streamsel.core.information import entropy
 from streamsel.streams import Array
 
 LOW, MIDDLE, HIGH = 1, 2, 3

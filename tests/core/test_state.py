@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from samples import rules, stream
 
 from streamsel import StreamSelector
-from streamsel.core import state
 
 X, Y, _ = stream(3, labels=3)
 
@@ -66,17 +65,21 @@ def places(node):
 
 @given(rules, st.randoms(), st.sampled_from([0, -1, 31, 10**6, 2**63, 1.5, None, "x", b"", [], {}]))
 @settings(max_examples=400)
-def test_damage_under_a_right_checksum_gives_a_clear_error_or_a_working_selector(rule, random, junk):
-    document = msgspec.msgpack.decode(filled(rule).to_bytes()[state.HEADER.size :])
+def test_damage_within_a_piece_gives_a_clear_error_or_a_working_selector(rule, random, junk):
+    pieces = {name: piece.make() for name, piece in filled(rule).pieces().items()}
+    document = {name: data if "column" in name else msgspec.msgpack.decode(data) for name, data in pieces.items()}
     node, key = random.choice(list(places(document)))
     if isinstance(node[key], bytes) and random.random() < 0.8:
         raw = bytearray(zlib.decompress(node[key]))
         raw[random.randrange(min(len(raw), 64))] = random.randrange(256)
         junk = zlib.compress(raw)
     node[key] = junk
-    body, loaded = msgspec.msgpack.encode(document), None
+    pieces = {
+        name: part if isinstance(part, bytes) else msgspec.msgpack.encode(part) for name, part in document.items()
+    }
+    loaded = None
     with suppress(ValueError):
-        loaded = StreamSelector.from_bytes(state.HEADER.pack(state.SIGNATURE, state.VERSION, zlib.crc32(body)) + body)
+        loaded = StreamSelector.from_pieces(pieces)
     if loaded:
         loaded.add_many(X[:, ::-1], [f"new {j}" for j in range(24)])
         assert np.isfinite([member.score for member in loaded.members]).all()

@@ -1,0 +1,43 @@
+"""Run jobs from Kafka, exactly once, alone or with other instances."""
+
+import logging
+import signal
+from argparse import ArgumentParser, Namespace
+
+from streamsel.cli import options
+from streamsel.cli.compiler import compile_notice
+from streamsel.cli.kafka_options import add_kafka, cluster_of
+from streamsel.cli.text import notice
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_kafka(parser)
+    parser.add_argument(
+        "--partitions", type=options.count, default=8, metavar="N", help="of topics that are created (default: 8)"
+    )
+    parser.add_argument(
+        "--max-jobs", type=options.count, default=200, metavar="N", help="open jobs on a partition (default: 200)"
+    )
+    parser.add_argument(
+        "--skip-aged-out", action="store_true", help="go on past messages that the broker deleted before they were read"
+    )
+
+
+def run(args: Namespace) -> None:
+    cluster = cluster_of(args)
+    with compile_notice():
+        from streamsel.service.worker import Worker
+
+        logger = logging.getLogger("streamsel.service")
+        logger.addHandler(_Notices())
+        logger.setLevel(logging.INFO)
+        worker = Worker(cluster, args.partitions, args.max_jobs, args.skip_aged_out)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: worker.stop())
+        worker.run()
+    notice("stopped")
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notice(record.getMessage())

@@ -1,0 +1,73 @@
+"""How an instance is doing. It watches the broker itself, because the client's reads are silent when it is down."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kafka.errors import KafkaError
+
+from streamsel.connectors.kafka.cluster import Cluster
+
+logger = logging.getLogger(__name__)
+
+# Seconds: between probes of the broker, of its silence that counts as down, and between reminders of that.
+PROBE_EVERY, DOWN_AFTER, REMIND_EVERY = 1.0, 5.0, 30.0
+STUCK_AFTER = 120.0
+
+
+class Health:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._turned = self._answered = time.monotonic()
+        self.lags: dict[int, int] = {}
+        self.tally: Counter[str] = Counter()
+
+    def beat(self) -> None:
+        self._turned = time.monotonic()
+
+    def committed(self, tally: Counter[str], seconds: float) -> None:
+        self.tally.update(tally)
+
+    def trouble(self) -> str | None:
+        """Say what is wrong, if anything is."""
+        now = time.monotonic()
+        if now - self._answered > DOWN_AFTER:
+            return f"the broker at {self._cluster.address} has not answered for {now - self._answered:.0f} s"
+        if now - self._turned > STUCK_AFTER:
+            return f"the worker has been stuck for {now - self._turned:.0f} s"
+        return None
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Probe the broker, and log trouble and its end, while the block runs."""
+        done, self._answered = threading.Event(), time.monotonic()
+        for watch in (self._probe, self._report):
+            threading.Thread(target=watch, args=(done,), daemon=True, name="streamsel-health").start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def _probe(self, done: threading.Event) -> None:
+        while not done.is_set():
+            try:
+                with self._cluster.admin() as admin:
+                    while not done.is_set():
+                        admin.describe_topics([self._cluster.topic("features")])
+                        self._answered = time.monotonic()
+                        done.wait(PROBE_EVERY)
+            except (KafkaError, OSError):
+                done.wait(PROBE_EVERY)
+
+    def _report(self, done: threading.Event) -> None:
+        said = None
+        while not done.wait(PROBE_EVERY):
+            if (trouble := self.trouble()) and (said is None or time.monotonic() - said > REMIND_EVERY):
+                logger.warning("%s; nothing is lost, and the service waits", trouble)
+                said = time.monotonic()
+            elif said is not None and not trouble:
+                logger.info("the service is running again")
+                said = None

@@ -1,0 +1,194 @@
+"""The logic of jobs, with a dict in the place of the state topic."""
+
+import json
+import tracemalloc
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from samples import rules, seeds, sizes, stream
+
+from streamsel import StreamSelector
+from streamsel.connectors.kafka.compacted import Table, Writer
+from streamsel.connectors.messages.codec import encode
+from streamsel.service.desk import Desk
+
+
+class Office:
+    """A desk and what it has committed."""
+
+    def __init__(self, **limits):
+        self.state, self.selected, self.said, self.limits = {}, {}, defaultdict(list), limits
+        self.written = []
+        self.take_over()
+
+    def take_over(self):
+        self.desk = Desk(self.state, {"topic": "in", "partition": 3}, **self.limits)
+
+    def send(self, message, key=b"job"):
+        self.desk.handle(key, encode({"v": 1} | message) if isinstance(message, dict) else message, self.desk.offset)
+
+    def commit(self):
+        self.written = []
+        for kind, key, value in self.desk.flush().outputs:
+            if kind in ("state", "selected"):
+                table = getattr(self, kind)
+                table.pop(key) if value is None else table.update({key: value})
+                self.written += [key.partition(b"\0")[2].decode()] * (kind == "state")
+            else:
+                self.said[kind].append(json.loads(value))
+
+    def selection(self, key=b"job"):
+        self.commit()
+        return json.loads(self.selected[key])
+
+
+def opening(Y, **settings):
+    return {"type": "open", "labels": [{"name": j, "values": y.tolist()} for j, y in enumerate(Y.T)], **settings}
+
+
+def feature(name, x, sparse=False, **more):
+    rows = np.flatnonzero(x)[:: 1 if name % 3 else -1]
+    column = {"rows": rows.astype("<u4").tobytes(), "values": x[rows].tobytes()} if sparse else {"values": x.tobytes()}
+    return {"type": "feature", "name": name, **column, **more}
+
+
+def parts(message, count=3, name="m"):
+    pieces = np.array_split(np.frombuffer(encode({"v": 1} | message), np.uint8), count)
+    return [{"type": "part", "id": name, "index": i, "count": count, "data": p.tobytes()} for i, p in enumerate(pieces)]
+
+
+@given(seeds, sizes, rules, st.randoms())
+@settings(max_examples=40)
+def test_a_crash_at_any_moment_loses_and_doubles_nothing(seed, k, rule, random):
+    X, Y, categorical = stream(seed)
+    messages = parts(opening(Y, k=k, rule=rule, decisions="all"))
+    for j, x in enumerate(X.T):
+        message = feature(j % 17, x, random.random() < 0.6, categorical=bool(categorical[j]))
+        messages += parts(message) if j % 7 == 0 else [message]
+    messages += [{"type": "retract", "name": 2}, {"type": "close"}]
+    office, crashes = Office(), 12
+    while office.desk.offset < len(messages):
+        office.send(messages[office.desk.offset])
+        if random.random() < 0.4:
+            office.commit()
+        if crashes and random.random() < 0.3:
+            crashes -= 1
+            office.take_over()
+    selector = StreamSelector(Y, k, rule)
+    expected = [*selector.add_many(X, [j % 17 for j in range(24)], categorical=categorical), selector.remove(2)]
+    assert [(p["name"], p["score"]) for p in office.selection()["selected"]] == list(selector.scores.items())
+    heard = [d for d in office.said["decisions"] if d["type"] == "decision"]
+    assert heard == [
+        {"v": 1, "type": "decision", "job": "job", "sequence": i} | d.to_dict() for i, d in enumerate(expected)
+    ]
+    assert office.said["errors"] == []
+    assert sorted(office.state) == [b"\0place", b"job\0job"]
+
+
+x, z = np.random.default_rng(0).normal(size=(2, 100))
+Y = np.column_stack([x > 0, z > 0])
+
+
+@pytest.fixture
+def office():
+    office = Office(max_jobs=2)
+    office.send(opening(Y))
+    office.send(feature(1, x))
+    office.commit()
+    return office
+
+
+def sparse_labels(length, count=2):
+    return {"type": "open", "labels": [{"name": j, "rows": [j], "length": length} for j in range(count)]}
+
+
+@pytest.mark.parametrize(
+    ("key", "message", "cause"),
+    [
+        (b"job", b"{not json", "malformed"),
+        (b"job", None, "empty"),
+        (b"job", {"v": 2, "type": "novel"}, "unknown message version 2"),
+        (b"job", {"type": "feature", "name": 1, "valeus": []}, "valeus"),
+        (None, {"type": "close"}, "key"),
+        (b"other", feature(1, x), "unknown job"),
+        (b"job", feature(1, x) | {"job": "other"}, "its key names another"),
+        (b"job", feature(1, x[:99]), "99 rows, and the labels have 100"),
+        (b"job", {"type": "feature", "name": 1, "rows": [100]}, "row 100 is past the last"),
+        (b"job", {"type": "feature", "name": 1, "rows": b"\xff" * 4}, "past the last"),
+        (b"job", {"type": "feature", "name": 1, "rows": [5, 5]}, "given twice"),
+        (b"job", {"type": "features", "columns": [{"name": 1, "rows": [1]}, {"name": 3, "rows": [999]}]}, "column 3"),
+        (b"job", opening(Y, k=1), "already open"),
+        (b"job", {"type": "row", "x": {}}, "rows topic"),
+        (b"job", {"type": "part", "id": "m", "index": 0, "count": 10**9, "data": b""}, "count"),
+        (b"new", opening(Y * 2), "must be 0 or 1"),
+        (b"new", opening(Y, alpha=7.0), "alpha"),
+        (b"new", sparse_labels(10**12), "length"),
+        (b"new", sparse_labels(10**7) | {"k": 5000}, "need about"),
+        (b"new", sparse_labels(10**4, 5001), "labels"),
+    ],
+)
+def test_a_bad_message_is_told_of_and_changes_nothing(office, key, message, cause):
+    before = office.state | {b"\0place": None}
+    tracemalloc.start()
+    office.send(message, key)
+    office.commit()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    (error,) = office.said["errors"]
+    assert (error["topic"], error["partition"], error["offset"]) == ("in", 3, 2)
+    assert cause in error["cause"]
+    assert office.state | {b"\0place": None} == before
+    assert peak < 5e6
+    office.send(feature(2, z))
+    assert {pick["name"] for pick in office.selection()["selected"]} == {1, 2}
+
+
+def test_a_repeated_opening_or_close_is_harmless_and_a_deleted_name_is_free(office):
+    for message in (opening(Y), {"type": "close"}, {"type": "close"}):
+        office.send(message)
+    assert (office.selection()["seen"], office.selection()["closed"], office.said["errors"]) == (1, True, [])
+    office.take_over()
+    office.send(opening(Y))
+    assert office.selection()["seen"] == 1
+    assert "closed" in office.said["errors"][0]["cause"]
+    office.send({"type": "delete"})
+    office.commit()
+    assert (office.selected, list(office.state)) == ({}, [b"\0place"])
+    office.send(opening(Y))
+    assert office.selection()["seen"] == 0
+
+
+def test_open_jobs_and_unfinished_messages_are_limited(office):
+    office.send(opening(Y), b"second")
+    office.send(opening(Y), b"third")
+    for number in range(33):
+        office.send(parts(feature(2, z), name=f"m{number}")[0])
+    office.commit()
+    assert [error["cause"][:24] for error in office.said["errors"]] == [
+        "too many open jobs on th",
+        "message 'm0' is given up",
+    ]
+
+
+def test_only_what_changed_is_stored_again(office):
+    office.send(feature(5, np.ones(100)))
+    office.commit()
+    assert sorted(office.written) == ["counters", "place"]
+    office.take_over()
+    office.send(feature(2, z))
+    office.commit()
+    assert sorted(office.written) == ["column 1", "counters", "job", "members", "place"]
+
+
+def test_a_long_value_is_cut_up_and_leaves_nothing_behind():
+    table, present = Table(), {}
+    for size in (2_000_000, 900_000, 2_700_001, 0, None):
+        value = None if size is None else np.random.default_rng(size).bytes(size)
+        for record in Writer(present).records(b"key", value):
+            assert len(record.value or b"") <= 900_000
+            table.apply(*record)
+        present = table.values()
+        assert present == ({} if value is None else {b"key": value})
