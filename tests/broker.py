@@ -22,12 +22,6 @@ JARS = [
     "lib/jackson-annotations-2.10.0.jar",
 ]
 START_SECONDS = 120
-LOGGING = {
-    "log4j.rootLogger": "INFO, out",
-    "log4j.appender.out": "org.apache.log4j.ConsoleAppender",
-    "log4j.appender.out.layout": "org.apache.log4j.PatternLayout",
-    "log4j.appender.out.layout.ConversionPattern": "%d %p %m%n",
-}
 
 
 class NoBroker(Exception):
@@ -137,7 +131,6 @@ class Broker:
             "-Dzookeeper.jmx.log4j.disable=true",
             "-Dzookeeper.admin.enableServer=false",
             "-Dzookeeper.4lw.commands.whitelist=dump",
-            f"-Dlog4j.configuration={(self.folder / 'log4j.properties').as_uri()}",
         ]
         with open(self.folder / f"{name}.log", "ab") as log:
             self.processes[name] = subprocess.Popen(
@@ -202,7 +195,7 @@ class Broker:
                 f'org.apache.kafka.common.security.plain.PlainLoginModule required user_tester="{self._password}";'
             ),
         }
-        for name, settings in ("zookeeper", zookeeper), ("kafka", kafka), ("log4j", LOGGING):
+        for name, settings in ("zookeeper", zookeeper), ("kafka", kafka):
             (self.folder / f"{name}.properties").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
 
 
