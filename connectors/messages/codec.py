@@ -53,7 +53,7 @@ def decode(data: bytes | None) -> Message:
 
 
 def encode(message: Any, format: Format = "msgpack") -> bytes:
-    return (msgspec.msgpack if format == "msgpack" else msgspec.json).encode(message)
+    return msgspec.msgpack.encode(message) if format == "msgpack" else msgspec.json.encode(message)
 
 
 def in_parts(data: bytes, format: Format = "msgpack", job: str | None = None) -> Iterator[bytes]:

@@ -167,7 +167,7 @@ class Desk:
         self._outputs += [Output("decisions", key, encode(document, "json")) for document in job.news()]
         self._outputs.append(Output("selected", key, encode(job.selection(), "json")))
         self._store(job.name, job.pieces())
-        self._tally.update(Counter[str](job.selector.counts) - self._touched.pop(job.name))  # type: ignore[arg-type]
+        self._tally.update(Counter[str](job.selector.counts) - self._touched.pop(job.name))
 
     def _store(self, owner: str, pieces: Mapping[str, Piece]) -> None:
         self._outputs += [Output("state", *change) for change in self._ledger.changes(owner, pieces)]
