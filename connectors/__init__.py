@@ -9,8 +9,25 @@ if TYPE_CHECKING:
     from streamsel.connectors.arff.errors import ArffError
     from streamsel.connectors.arff.reader import iter_arff_columns, iter_arff_rows, read_arff
     from streamsel.connectors.arff.writer import write_arff
+    from streamsel.connectors.kafka.client import JobClient
+    from streamsel.connectors.kafka.cluster import BrokerError, Cluster
+    from streamsel.connectors.kafka.iterators import iter_kafka_columns, iter_kafka_rows
+    from streamsel.connectors.messages.schema import MessageError
 
-__all__ = ["ArffData", "ArffError", "iter_arff_columns", "iter_arff_rows", "read_arff", "write_arff"]
+__all__ = [
+    "ArffData",
+    "ArffError",
+    "BrokerError",
+    "Cluster",
+    "JobClient",
+    "MessageError",
+    "iter_arff_columns",
+    "iter_arff_rows",
+    "iter_kafka_columns",
+    "iter_kafka_rows",
+    "read_arff",
+    "write_arff",
+]
 
 __getattr__ = lazy_names(
     __name__,
@@ -19,5 +36,9 @@ __getattr__ = lazy_names(
         "arff.errors": ["ArffError"],
         "arff.reader": ["iter_arff_columns", "iter_arff_rows", "read_arff"],
         "arff.writer": ["write_arff"],
+        "kafka.client": ["JobClient"],
+        "kafka.cluster": ["BrokerError", "Cluster"],
+        "kafka.iterators": ["iter_kafka_columns", "iter_kafka_rows"],
+        "messages.schema": ["MessageError"],
     },
 )

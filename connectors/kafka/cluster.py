@@ -110,6 +110,15 @@ class Cluster:
         return f"cannot reach Kafka at {self.address}; is it up, and does it speak {self._protocol}? {told}"
 
 
+def as_cluster(kafka: str | Cluster | None, config: Config, prefix: str | None) -> Cluster:
+    """Take the arguments that the client and the iterators share."""
+    if not isinstance(kafka, Cluster):
+        return Cluster(kafka, config=config, prefix="streamsel" if prefix is None else prefix)
+    if config is not None or prefix is not None:
+        raise ValueError("give config and prefix to the Cluster, which holds its own")
+    return kafka
+
+
 class _Attempt:
     """Stands in for the class of the network client while a constructor runs.
 

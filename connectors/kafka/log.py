@@ -20,7 +20,7 @@ class Log:
     """A consumer that is told where to read, and joins no group. Offsets are dicts by partition number."""
 
     def __init__(self, cluster: Cluster, kind: str, group: str | None = None) -> None:
-        self.cluster, self.topic = cluster, cluster.topic(kind)
+        self.cluster, self.kind, self.topic = cluster, kind, cluster.topic(kind)
         # A fetch that waits for data holds up every request behind it.
         self.consumer: Any = cluster.consumer(group_id=group, fetch_max_wait_ms=50)
         try:

@@ -8,11 +8,11 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from streamsel.cli import demo, evaluate, select
+from streamsel.cli import demo, evaluate, replay, select, serve, status
 from streamsel.cli.exits import run_guarded
 from streamsel.cli.options import Parser
 
-COMMANDS = {"demo": demo, "select": select, "evaluate": evaluate}
+COMMANDS = {"demo": demo, "select": select, "evaluate": evaluate, "replay": replay, "serve": serve, "status": status}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,5 +1,6 @@
 """The options that name a Kafka cluster."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,12 @@ def add_kafka(parser: ArgumentParser) -> None:
         "each can also be set as STREAMSEL_KAFKA_<NAME>",
     )
     group.add_argument("--prefix", default="streamsel", help="the topics are PREFIX.* (default: %(default)s)")
+
+
+def names_kafka(args: Namespace) -> bool:
+    """Tell whether the options or the environment speak of a cluster at all."""
+    variables = "STREAMSEL_KAFKA", "STREAMSEL_KAFKA_CONFIG", "STREAMSEL_KAFKA_BOOTSTRAP_SERVERS"
+    return args.kafka is not None or args.kafka_config is not None or any(map(os.environ.get, variables))
 
 
 def cluster_of(args: Namespace) -> "Cluster":

@@ -80,6 +80,12 @@ def add_input(parser: argparse.ArgumentParser) -> None:
 
 def add_tuning(parser: argparse.ArgumentParser) -> None:
     """Add the settings of each method."""
+    add_omsfs(parser)
+    _add_batch_methods(parser)
+
+
+def add_omsfs(parser: argparse.ArgumentParser) -> None:
+    """Add the settings of the stream selector."""
     group = parser.add_argument_group("omsfs options")
     group.add_argument(
         "--rule",
@@ -96,6 +102,9 @@ def add_tuning(parser: argparse.ArgumentParser) -> None:
         type=number(float, lambda delta: 0 <= delta < math.inf, "a number from 0 up"),
         help="the relevance that a feature must exceed",
     )
+
+
+def _add_batch_methods(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("batch method options")
     group.add_argument(
         "--no-rough-set", dest="rough_set", action="store_false", default=None, help="fisher-nrs: rank by score alone"

@@ -1,0 +1,204 @@
+"""Publish a job to Kafka, and read what the service selects."""
+
+import math
+import time
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import closing
+from typing import Any, Literal, Self
+
+from streamsel.connectors.kafka import results
+from streamsel.connectors.kafka.cluster import Cluster, as_cluster
+from streamsel.connectors.kafka.history import History, job_key
+from streamsel.connectors.kafka.log import Log
+from streamsel.connectors.kafka.sender import Sender
+from streamsel.connectors.kafka.settings import Config
+from streamsel.connectors.kafka.topics import ensure_topics
+from streamsel.connectors.messages.codec import Format
+from streamsel.connectors.messages.reading import job_length
+from streamsel.connectors.messages.schema import VERSION, Close, Delete, Message, Vector
+from streamsel.connectors.messages.values import pandas_index, split
+from streamsel.connectors.messages.writing import Writer
+from streamsel.streams import Labels
+
+TOPIC_OF = {"columns": "features", "rows": "rows"}
+
+
+class JobClient:
+    """One job. Sending does not wait; `flush`, `close`, `delete` and the end of a `with` block do.
+
+    Leaving the block disconnects, and does not close the job. The first message creates any missing topics.
+
+    Args:
+        kafka: "HOST:PORT", a `Cluster`, or None for `STREAMSEL_KAFKA`.
+        by: "columns" for the service and `iter_kafka_columns`, or "rows" for `iter_kafka_rows`.
+        config: kafka-python settings, as a dict or a TOML file.
+    """
+
+    def __init__(
+        self,
+        kafka: str | Cluster | None,
+        job: str,
+        *,
+        by: Literal["columns", "rows"] = "columns",
+        format: Format = "msgpack",
+        config: Config = None,
+        prefix: str | None = None,
+    ) -> None:
+        if by not in TOPIC_OF:
+            raise ValueError(f"by must be 'columns' or 'rows', not {by!r}")
+        self.cluster, self.job, self.by = as_cluster(kafka, config, prefix), job, by
+        self._key, self._writer = job_key(job), Writer(format)
+        self._sender: Sender | None = None
+        self._length: int | None = None
+        self._index: Any = None
+        self._added = 0
+
+    def __repr__(self) -> str:
+        return f"JobClient({self.cluster!r}, {self.job!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.disconnect(flush=kind is None or not issubclass(kind, ConnectionError | KeyboardInterrupt))
+
+    def open(
+        self,
+        labels: Any,
+        k: int | None = None,
+        rule: Literal["joint", "pairwise"] = "joint",
+        *,
+        alpha: float | None = None,
+        delta: float | None = None,
+        decisions: Literal["changes", "all"] = "changes",
+    ) -> None:
+        """Start the job, with the arguments of `StreamSelector`. `decisions="all"` reports each rejection too."""
+        self._need("columns")
+        message = self._writer.opening(labels, k=k, rule=rule, alpha=alpha, delta=delta, decisions=decisions)
+        self.send(message)
+        self._length = job_length(message)
+        self._index = pandas_index(labels.values if isinstance(labels, Labels) else labels)
+
+    def add(self, name: Hashable, values: Any) -> None:
+        """Publish one feature: a sequence, array, series, sparse vector or `Categorical`."""
+        self._need("columns")
+        self.send(self._writer.feature(self._vector(name, values)))
+        self._added += 1
+
+    def add_many(self, X: Any, names: Iterable[Hashable] | None = None, *, categorical: Any = None) -> None:
+        """Publish the columns of an array, sparse matrix or frame, in as few messages as fit.
+
+        Unnamed columns are numbered by their place among all that this client has added.
+        `categorical` holds True or False for each column.
+        """
+        self._need("columns")
+        own, width, columns = split(X)
+        if isinstance(names, str):
+            raise ValueError("names must be a sequence with a name for each feature, not one string")
+        names = list((own or range(self._added, self._added + width)) if names is None else names)
+        flags = [False] * width if categorical is None else list(categorical)
+        if len(names) != width or len(flags) != width:
+            what = f"{len(names):,} names" if len(names) != width else f"{len(flags):,} categorical flags"
+            raise ValueError(f"got {what} for {width:,} features")
+        # Whatever can be refused is refused before any is sent, without a second copy of the table.
+        for name, column in zip(names, columns, strict=True):
+            self._vector(name, column, writer=Writer())
+        vectors = map(self._vector, names, split(X)[2], flags)
+        for message in self._writer.batches(vectors):
+            self.send(message)
+        self._added += width
+
+    def retract(self, name: Hashable) -> None:
+        """Withdraw a feature that came earlier."""
+        self._need("columns")
+        self.send(self._writer.retraction(name))
+
+    def add_row(self, x: Mapping[str, Any], y: Any = None) -> None:
+        """Publish one example of a row stream."""
+        self._need("rows")
+        self.send(self._writer.row(x, y))
+
+    def close(self) -> None:
+        """End the job. Its selection stays."""
+        self.send(Close(v=VERSION))
+        self.flush()
+
+    def delete(self) -> None:
+        """Forget the job, so that its name is free again."""
+        self.send(Delete(v=VERSION))
+        self.flush()
+        self._length, self._index, self._added = None, None, 0
+
+    def send(self, message: Message) -> None:
+        """Publish a message of the schema as it is, in parts if it is large."""
+        if self._sender is None:
+            ensure_topics(self.cluster)
+            self._sender = Sender(self.cluster, TOPIC_OF[self.by], self._key)
+        for record in self._writer.records(message):
+            self._sender.send(record)
+
+    def flush(self) -> None:
+        """Return once the broker has confirmed all that was sent, or raise `BrokerError`."""
+        if self._sender:
+            self._sender.flush()
+
+    def disconnect(self, flush: bool = True) -> None:
+        try:
+            if flush:
+                self.flush()
+        finally:
+            if sender := self._sender:
+                self._sender = None
+                sender.close()
+
+    def selection(self) -> dict[str, Any] | None:
+        """Return the job's record in the `selected` topic as it is now, or None if there is none."""
+        self._need("columns")
+        return results.read_selections(self.cluster, self.job).get(self.job)
+
+    def refusals(self) -> list[dict[str, Any]]:
+        """Return the records of the `errors` topic that bear this job's name."""
+        return results.read_refusals(self.cluster, self._key)
+
+    def wait(self, timeout: float | None = 60, *, closed: bool = True) -> dict[str, Any]:
+        """Return the selection once the service has handled all of the job so far, and the job is closed.
+
+        With `closed=False`, do not wait for the close. Raise `TimeoutError` after `timeout` seconds.
+        """
+        self._need("columns")
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        self.flush()
+        # Until then, the table may still show an earlier job of this name.
+        partition, last = self._last_sent()
+        if last is not None and not results.wait_handled(self.cluster, partition, last + 1, deadline):
+            raise TimeoutError(f"job {self.job!r} was not handled within {timeout} s; is streamsel serve running?")
+        while (found := self.selection()) is None or (closed and not found["closed"]):
+            if found is None and last is not None:
+                causes = [refusal["cause"] for refusal in self.refusals() if refusal["offset"] <= last]
+                refused = "; ".join(list(dict.fromkeys(causes))[-3:])
+                raise ValueError(
+                    f"the service has no job {self.job!r}" + (f"; it refused: {refused}" if causes else "")
+                )
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"job {self.job!r} was not {'closed' if found else 'opened'} within {timeout} s")
+            time.sleep(0.2)
+        return found
+
+    def _last_sent(self) -> tuple[int, int | None]:
+        if self._sender and self._sender.last:
+            return self._sender.last
+        with closing(Log(self.cluster, "features")) as log:
+            history = History(log, self.job)
+            return history.partition, history.present().last
+
+    def _vector(self, name: Hashable, values: Any, categorical: bool = False, writer: Writer | None = None) -> Vector:
+        vector = (writer or self._writer).vector(name, values, self._length)
+        index = pandas_index(values)
+        if index is not None and self._index is not None and not self._index.equals(index):
+            raise ValueError(f"column {name!r}: its pandas index is not the labels'; use .reindex(labels.index)")
+        vector.categorical |= bool(categorical)
+        return vector
+
+    def _need(self, by: str) -> None:
+        if self.by != by:
+            raise ValueError(f"this client is for {self.by}; make it with by={by!r}")

@@ -1,0 +1,202 @@
+"""Labels, columns and rows as the records of a job."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamsel.connectors.messages.codec import Format, decode, encode, in_parts
+from streamsel.connectors.messages.reading import ROW, VALUE, job_labels
+from streamsel.connectors.messages.schema import (
+    MAX_JOB_LABELS,
+    MAX_JOB_ROWS,
+    MAX_NAME,
+    RECORD_BYTES,
+    VERSION,
+    Feature,
+    Features,
+    Message,
+    Open,
+    Part,
+    Retract,
+    Row,
+    Vector,
+)
+from streamsel.connectors.messages.values import Values, is_missing, split, values_of
+from streamsel.limits import check_limit
+from streamsel.streams import Array, Categorical, Labels
+
+# What a batch leaves for its envelope, which may hold the job's name.
+BATCH_BYTES = RECORD_BYTES - 2_000
+_TRUTH = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
+
+
+class Writer:
+    """Makes messages in one format. With `job`, each also names its job, as it must where there is no key."""
+
+    def __init__(self, format: Format = "msgpack", job: str | None = None) -> None:
+        if format not in ("json", "msgpack"):
+            raise ValueError(f"format must be 'json' or 'msgpack', not {format!r}")
+        self.format, self.job = format, job
+
+    def records(self, message: Message) -> Iterator[bytes]:
+        """Yield the message as records that a broker takes."""
+        return in_parts(encode(message, self.format), self.format, self.job)
+
+    def opening(self, labels: Any, **settings: Any) -> Open:
+        """Take a 0/1 matrix (dense, sparse or a frame), one target vector, or a `Labels` that holds either."""
+        vectors = [self.vector(name, column) for name, column in _label_columns(labels)]
+        given = {name: _plain(value) for name, value in settings.items() if value is not None}
+        message = Open(v=VERSION, job=self.job, labels=vectors, **given)
+        # A mistake is better raised here than found later on the errors topic.
+        decode(encode(message))
+        job_labels(message)
+        if not (message.alpha is None or 0 < message.alpha < 1):
+            raise ValueError(f"alpha must be between 0 and 1, not {message.alpha}")
+        if not (message.delta is None or 0 <= message.delta < math.inf):
+            raise ValueError(f"delta must be a number from 0 up, not {message.delta}")
+        return message
+
+    def vector(self, name: Hashable, data: Any, length: int | None = None) -> Vector:
+        """Take a column of any kind. If `length` is given, refuse any other."""
+        try:
+            found, values, rows, levels = values_of(data)
+            if found != (length or found):
+                raise ValueError(f"it has {found:,} rows, and the labels have {length:,}")
+            if not found:
+                raise ValueError("it has no rows")
+            check_limit("rows", found, MAX_JOB_ROWS)
+        except ValueError as error:
+            raise ValueError(f"column {name!r:.100}: {error}") from None
+        vector = Vector(name=_name(name))
+        if rows is not None:
+            vector.length = found
+            vector.rows = rows.tolist() if self.format == "json" else rows.astype(ROW).tobytes()
+        if rows is None or not (values == 1).all():
+            vector.values = self._numbers(values)
+        if levels is not None:
+            vector.categorical, vector.levels = True, [_level(level) for level in levels] or None
+        return vector
+
+    def feature(self, vector: Vector) -> Feature:
+        return Feature(v=VERSION, job=self.job, **msgspec.structs.asdict(vector))
+
+    def batches(self, vectors: Iterable[Vector], most: int | None = None) -> Iterator[Feature | Features]:
+        """Yield messages of at most `most` columns. Each fits one record, unless a single column does not."""
+        if most == 1:
+            yield from map(self.feature, vectors)
+            return
+        batch: list[Vector] = []
+        total = 0
+        for vector in vectors:
+            size = len(encode(vector, self.format)) + 1
+            if batch and (total + size > BATCH_BYTES or len(batch) == most):
+                yield Features(v=VERSION, job=self.job, columns=batch)
+                batch, total = [], 0
+            batch.append(vector)
+            total += size
+        if batch:
+            yield Features(v=VERSION, job=self.job, columns=batch)
+
+    def retraction(self, name: Hashable) -> Retract:
+        return Retract(v=VERSION, job=self.job, name=_name(name))
+
+    def row(self, x: Mapping[str, Any], y: Any = None) -> Row | Part:
+        """Take river's `(x, y)`. NaN becomes null."""
+        cells = {name: _cell(name, value) for name, value in x.items()}
+        if wrong := [name for name in cells if not isinstance(name, str)]:
+            raise ValueError(f"a row's features must be named by text, not {wrong[0]!r:.100}")
+        several = isinstance(y, Mapping)
+        y = {_name(name): _cell(name, value) for name, value in y.items()} if several else _cell("y", y)
+        message = Row(v=VERSION, job=self.job, x=cells, y=y)
+        if self.format == "json" and not {math.inf, -math.inf}.isdisjoint(
+            [*cells.values(), *(y.values() if several else [y])]
+        ):
+            # JSON has no infinity, but a part may hold MessagePack.
+            check_limit("bytes in a JSON row with an infinity", len(data := encode(message)), BATCH_BYTES * 3 // 4)
+            return Part(v=VERSION, job=self.job, id=hashlib.sha256(data).hexdigest()[:16], index=0, count=1, data=data)
+        return message
+
+    def _numbers(self, values: Array) -> list[Any] | bytes:
+        if self.format == "msgpack" or np.isinf(values).any():  # JSON would write an infinity as null.
+            return values.astype(VALUE, copy=False).tobytes()
+        return [None if n != n else int(n) if n.is_integer() and abs(n) < 1e15 else n for n in values.tolist()]
+
+
+def _label_columns(labels: Any) -> list[tuple[Hashable, Values]]:
+    names = None
+    if isinstance(labels, Labels):
+        labels, names = labels.values, labels.names
+    if isinstance(labels, Categorical) or (not hasattr(labels, "columns") and np.ndim(labels) == 1):
+        target = values_of(labels)
+        if names is None and target.levels is None and np.isin(target.values[~np.isnan(target.values)], (0, 1)).all():
+            target = target._replace(levels=())  # With a name, 0 and 1 are one label. Without, they are two classes.
+        own: list[Hashable] | None = ["target"]
+        columns = [target]
+    else:
+        own, width, parts = split(labels)
+        check_limit("labels", width, MAX_JOB_LABELS)
+        columns = list(map(values_of, parts))
+    names = list((own or range(len(columns))) if names is None else names)
+    if len(names) != len(columns) or not names:
+        raise ValueError(f"got {len(names)} label names for {len(columns)} labels")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"{count} labels are named {name!r}")
+    pairs = list(zip(names, columns, strict=True))
+    return pairs if len(pairs) == 1 else [(name, _label(name, column)) for name, column in pairs]
+
+
+def _label(name: Hashable, column: Values) -> Values:
+    """Return one of several labels as a sparse 0/1 column."""
+    length, values, rows, levels = column
+    if levels is not None:
+        truths = [_TRUTH.get(str(level).lower().removesuffix(".0")) for level in levels]
+        if None in truths:
+            raise ValueError(f"label {name!r} holds {levels[truths.index(None)]!r:.60}; labels must be 0 or 1")
+        values = np.array([*truths, np.nan])[np.nan_to_num(values, nan=-1).astype(np.intp)]
+    at = np.flatnonzero(values)
+    values, rows = values[at], at if rows is None else rows[at]
+    if len(wrong := np.flatnonzero((values != 1) & ~np.isnan(values))):
+        raise ValueError(f"label {name!r} is {values[wrong[0]]} in row {rows[wrong[0]]}; labels must be 0 or 1")
+    return Values(length, values, rows)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _is_whole(value: Any) -> bool:
+    return type(value) is int and abs(value) < 2**63
+
+
+def _name(name: Any) -> Any:
+    name = _plain(name)
+    if isinstance(name, str) and len(name) <= MAX_NAME:
+        return str(name)
+    if _is_whole(name):
+        return name
+    raise ValueError(f"a name must be a whole number or text of at most {MAX_NAME:,} characters, not {name!r:.100}")
+
+
+def _level(level: Any) -> Any:
+    level = _plain(level)
+    if _is_whole(level) or len(level := str(level)) <= MAX_NAME:
+        return level
+    # The digest keeps apart long texts that begin alike.
+    return f"{level[: MAX_NAME - 17]}~{hashlib.sha256(level.encode()).hexdigest()[:16]}"
+
+
+def _cell(name: Any, value: Any) -> Any:
+    value = _plain(value)
+    if isinstance(value, float):
+        return None if value != value else value
+    if isinstance(value, bool | str) or _is_whole(value):
+        return value
+    if np.ndim(value) == 0 and is_missing(value):
+        return None
+    raise ValueError(f"{name!r:.100} is {value!r:.60}; a row holds numbers, text, booleans and None")
