@@ -88,7 +88,8 @@ class Cluster:
         shared = {name: value for name, value in (TUNING | FIXED).items() if name in kind.DEFAULT_CONFIG}
         own = {name: value for name, value in self._settings.items() if name in kind.DEFAULT_CONFIG}
         attempt = _Attempt()
-        settings = shared | tuning | own | {"bootstrap_servers": self.address.split(","), "kafka_client": attempt}
+        settings: dict[str, Any] = shared | tuning | own
+        settings.update(bootstrap_servers=self.address.split(","), kafka_client=attempt)
         try:
             client = kind(**settings)
         except (KafkaError, OSError, ValueError, AssertionError) as error:

@@ -55,7 +55,8 @@ def read_refusals(cluster: Cluster, key: bytes) -> list[dict[str, Any]]:
 def wait_handled(cluster: Cluster, partition: int, offset: int, deadline: float) -> bool:
     """Wait until what the service made of the input before `offset` can be read. Return whether it came in time."""
     source = TopicPartition(cluster.topic("features"), partition)
-    with closing(cluster.admin()) as admin, cluster.plainly("ask how far the service is"):
+    admin: Any = cluster.admin()
+    with closing(admin), cluster.plainly("ask how far the service is"):
 
         def handled() -> bool:
             # The service's group is named by the prefix.

@@ -4,7 +4,7 @@ from contextlib import closing
 from typing import Any
 
 from kafka.admin import ConfigResource, ConfigResourceType
-from kafka.errors import TopicAlreadyExistsError, for_code
+from kafka.errors import TopicAlreadyExistsError
 
 from streamsel.connectors.kafka.cluster import Cluster
 from streamsel.connectors.kafka.compacted import Table
@@ -64,8 +64,9 @@ def _create(cluster: Cluster, admin: Any, kinds: list[str], partitions: int) -> 
         for kind in kinds
     }
     for topic in admin.create_topics(topics, raise_errors=False)["topics"]:
-        if topic["error_code"] and (fault := for_code(topic["error_code"])) is not TopicAlreadyExistsError:
-            raise cluster.error(f"cannot create topic {topic['name']}: {topic.get('error_message') or fault.__name__}")
+        if topic["error_code"] not in (0, TopicAlreadyExistsError.errno):
+            cause = topic.get("error_message") or f"Kafka error {topic['error_code']}"
+            raise cluster.error(f"cannot create topic {topic['name']}: {cause}")
 
 
 def _counts(cluster: Cluster, admin: Any, kinds: list[str]) -> dict[str, int]:
@@ -77,7 +78,7 @@ def _counts(cluster: Cluster, admin: Any, kinds: list[str]) -> dict[str, int]:
 
 def _check_compacted(cluster: Cluster, admin: Any) -> None:
     names = [cluster.topic(kind) for kind in COMPACTED]
-    asked = [ConfigResource(ConfigResourceType.TOPIC, name, {"cleanup.policy": None}) for name in names]
+    asked = [ConfigResource(ConfigResourceType.TOPIC, name) for name in names]
     found = admin.describe_configs(asked, config_filter="all").get("topic", {})
     for name in names:
         policy = found.get(name, {}).get("cleanup.policy", {}).get("value")

@@ -1,0 +1,95 @@
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import pytest
+from instances import PATIENCE, Service
+
+from streamsel import StreamSelector
+from streamsel.connectors import BrokerError, Cluster, JobClient, iter_kafka_columns
+from streamsel.connectors.kafka.topics import ensure_topics
+
+X = np.random.default_rng(0).normal(size=(2000, 80))
+Y = X[:, :3] > 0
+
+
+@pytest.fixture
+def cluster(kafka, prefix):
+    return Cluster(kafka, prefix=prefix)
+
+
+def create(cluster, kind, partitions, **configs):
+    with closing(cluster.admin()) as admin:
+        topic = {"num_partitions": partitions, "replication_factor": 1, "configs": configs}
+        admin.create_topics({cluster.topic(kind): topic}, wait_for_metadata=True)
+
+
+def test_a_job_from_open_to_delete(kafka, prefix, cluster):
+    selector = StreamSelector(Y, k=4)
+    selector.add_many(X)
+    selector.remove(0)
+    with Service(kafka, prefix, partitions=2), JobClient(cluster, "a") as job:
+        assert job.selection() is None
+        job.open(Y, k=4)
+        job.add_many(X)
+        assert job.wait(PATIENCE, closed=False)["seen"] == 80
+        job.retract(0)
+        job.close()
+        assert {pick["name"]: pick["score"] for pick in job.wait(PATIENCE)["selected"]} == selector.scores
+        job.delete()
+        job.open(Y)
+        job.add("only", X[:, 1])
+        job.close()
+        assert JobClient(cluster, "a").wait(PATIENCE)["seen"] == 1
+        job.delete()
+        job.add("stray", X[:, 1])
+        with pytest.raises(ValueError, match="it refused: unknown job"):
+            job.wait(PATIENCE)
+
+
+def test_mistakes_send_nothing_and_waiting_ends(cluster):
+    ensure_topics(cluster, 1)
+    with JobClient(cluster, "a") as job:
+        job.open(pd.DataFrame(Y))
+        with pytest.raises(ValueError, match="column 'short': it has 5 rows"):
+            job.add("short", X[:5, 0])
+        with pytest.raises(ValueError, match="pandas index"):
+            job.add("turned", pd.Series(X[:, 0])[::-1])
+        with pytest.raises(ValueError, match="a name must be"):
+            job.add_many(X, [*range(79), 1.5])
+        with pytest.raises(TimeoutError, match="is streamsel serve running"):
+            job.wait(0.1)
+    assert len(list(iter_kafka_columns(cluster, "a"))) == 1
+
+
+def test_a_send_that_the_broker_refuses_is_raised(cluster):
+    create(cluster, "features", 1, **{"max.message.bytes": "1000"})
+    with pytest.raises(BrokerError, match="was not confirmed"), JobClient(cluster, "a") as job:
+        job.open(Y)
+
+
+def test_racing_instances_agree_on_the_topics(cluster):
+    with ThreadPoolExecutor() as pool:
+        found = list(pool.map(lambda count: ensure_topics(cluster, count), [1, 2, 3]))
+    assert len({count for counts in found for count in counts.values()}) == 1
+
+
+@pytest.mark.parametrize(("policy", "cause"), [("compact,delete", "compacted only"), ("compact", "has 1 partitions")])
+def test_a_state_topic_that_would_lose_jobs_is_refused(cluster, policy, cause):
+    create(cluster, "state", 1, **{"cleanup.policy": policy})
+    with pytest.raises(BrokerError, match=cause):
+        ensure_topics(cluster, 2)
+
+
+@pytest.mark.parametrize("kind", ["admin", "consumer", "producer"])
+def test_a_broker_that_is_down_is_said_and_leaves_no_thread(kind):
+    before = set(threading.enumerate())
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        cluster = Cluster(f"127.0.0.1:{unused.getsockname()[1]}", config={"bootstrap_timeout_ms": 200})
+        with pytest.raises(BrokerError, match=f"cannot reach Kafka at {cluster.address}"):
+            getattr(cluster, kind)()
+    assert set(threading.enumerate()) <= before

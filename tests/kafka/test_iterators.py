@@ -1,0 +1,131 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
+
+import numpy as np
+import pytest
+from kafka import TopicPartition
+
+from streamsel import IGMRMR
+from streamsel.connectors import BrokerError, Cluster, JobClient, MessageError, iter_kafka_columns, iter_kafka_rows
+from streamsel.connectors.kafka.topics import ensure_topics
+from streamsel.connectors.messages.writing import Writer
+from streamsel.streams import Column, Labels
+
+X = np.random.default_rng(0).normal(size=(100, 4))
+Y = X[:, :2] > 0
+
+
+@pytest.fixture
+def cluster(kafka, prefix):
+    """One partition, so that all jobs share it."""
+    cluster = Cluster(kafka, prefix=prefix)
+    ensure_topics(cluster, 1)
+    return cluster
+
+
+def names(stream):
+    return ["labels" if isinstance(it, Labels) else it.name if isinstance(it, Column) else ~it.name for it in stream]
+
+
+def send(cluster, *values):
+    with closing(cluster.producer()) as producer:
+        for value in values:
+            producer.send(cluster.topic("features"), key=b"a", value=value).get(30)
+
+
+def test_a_group_resumes_at_the_item_in_hand_and_leaves_other_jobs(cluster):
+    with JobClient(cluster, "b") as other, JobClient(cluster, "a") as job:
+        other.open(Y)
+        other.add("own", X[:, 0])
+        other.flush()
+        job.open(Y)
+        job.add_many(X)
+        assert names(iter_kafka_columns(cluster, "b", group="g")) == ["labels", "own"]
+        job.retract(3)
+        job.close()
+    with closing(iter_kafka_columns(cluster, "a", group="g")) as stream:
+        assert names(islice(stream, 4)) == ["labels", 0, 1, 2]
+    assert names(iter_kafka_columns(cluster, "a", group="g", follow=True)) == ["labels", 2, 3, ~3]
+    assert names(iter_kafka_columns(cluster, "a", group="g", follow=True)) == ["labels"]
+    assert names(iter_kafka_columns(cluster, "b", group="g")) == ["labels"]
+    IGMRMR(k=2).learn_features(iter_kafka_columns(cluster, "a"))
+
+
+def test_half_the_parts_are_not_consumed(cluster):
+    values, writer = np.arange(200_000.0), Writer()
+    first, second = writer.records(writer.feature(writer.vector("long", values)))
+    with JobClient(cluster, "a") as job:
+        job.open(values)
+        job.flush()
+        send(cluster, first)
+        job.retract(0)
+    assert names(iter_kafka_columns(cluster, "a", group="g")) == ["labels", ~0]
+    send(cluster, second)
+    labels, column = iter_kafka_columns(cluster, "a", group="g")
+    np.testing.assert_array_equal([labels.values, column.values], [values, values])
+
+
+def test_a_job_that_was_opened_again_yields_the_present_one(cluster):
+    with JobClient(cluster, "a") as job:
+        job.open(Y)
+        job.add("old", X[:, 0])
+        job.close()
+        assert names(iter_kafka_columns(cluster, "a", group="g")) == ["labels", "old"]
+        job.delete()
+        with pytest.raises(ValueError, match=r"no job 'a'.*deleted"):
+            next(iter_kafka_columns(cluster, "a"))
+        job.open(Y[:50])
+        job.open(Y[:50])
+        job.add("new", X[:50, 0])
+    for group in None, "g":
+        assert names(iter_kafka_columns(cluster, "a", group=group)) == ["labels", "new"]
+
+
+def test_following_goes_on_until_the_close(cluster):
+    stream = iter_kafka_columns(cluster, "a", follow=True)
+    with ThreadPoolExecutor() as pool, JobClient(cluster, "a") as job:
+        labels = pool.submit(next, stream)
+        job.open(Y)
+        assert labels.result(60).names == [0, 1]
+        job.add("late", X[:, 0])
+        assert next(stream).name == "late"
+        job.close()
+    assert list(stream) == []
+
+
+def test_a_bad_message_raises_until_it_is_skipped(cluster, caplog):
+    with JobClient(cluster, "a") as job:
+        job.open(Y)
+        job.flush()
+        send(cluster, b'{"v":1,"type":"feature","name":"short","values":[1]}', b"{", None)
+        job.add("good", X[:, 0])
+    for _ in range(2):
+        with pytest.raises(MessageError, match=r"\.features, partition 0, offset 1: column 'short': it has 1 rows"):
+            list(iter_kafka_columns(cluster, "a", group="g"))
+    assert names(iter_kafka_columns(cluster, "a", group="g", errors="skip")) == ["labels", "good"]
+    assert caplog.text.count("skipped a message") == 3
+
+
+def test_rows_resume_and_an_aged_out_offset_is_said(cluster):
+    rows = [({"n": n, "sky": "clear", "wind": None}, {"hot": n > 2}) for n in range(6)]
+    with JobClient(cluster, "a", by="rows") as job:
+        for row in rows:
+            job.add_row(*row)
+        job.close()
+    for group in "g", "slow":
+        with closing(iter_kafka_rows(cluster, "a", group=group)) as stream:
+            assert list(islice(stream, 3)) == rows[:3]
+    assert list(iter_kafka_rows(cluster, "a", group="g", follow=True)) == rows[2:]
+    assert list(iter_kafka_rows(cluster, "a", group="g", follow=True)) == []
+    with closing(cluster.admin()) as admin:
+        admin.delete_records({TopicPartition(cluster.topic("rows"), 0): 5})
+    with pytest.raises(BrokerError, match="aged out"):
+        next(iter_kafka_rows(cluster, "a", group="slow"))
+    with pytest.raises(ValueError, match="no job 'b'"):
+        next(iter_kafka_rows(cluster, "b"))
+
+
+def test_a_missing_topic_is_said(kafka, prefix):
+    with pytest.raises(BrokerError, match=f"there is no topic {prefix}.rows"):
+        next(iter_kafka_rows(kafka, "a", prefix=prefix, follow=True))

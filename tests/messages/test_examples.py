@@ -1,0 +1,36 @@
+"""The examples of docs/messages.md."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+
+from streamsel.connectors.messages.codec import decode
+from streamsel.connectors.messages.parts import Assembler
+from streamsel.connectors.messages.reading import column_values
+from streamsel.connectors.messages.schema import Close
+from streamsel.service.desk import Desk
+
+PAGE = (Path(__file__).parents[2] / "docs" / "messages.md").read_text()
+JOB, SAME, PARTS, ROWS = (block.encode().splitlines() for block in re.findall(r"```json\n(.*?)```", PAGE, re.S))
+
+
+def test_the_typed_job_selects_what_the_page_says():
+    desk = Desk({}, {})
+    for offset, line in enumerate(JOB):
+        desk.handle(b"weather", line, offset)
+    outputs = {output.kind: output.value for output in desk.flush().outputs}
+    assert "errors" not in outputs
+    selection = json.loads(outputs["selected"])
+    assert selection["closed"]
+    assert {pick["name"] for pick in selection["selected"]} == {"season", "umbrella"}
+    assert [field for field in selection.keys() - {"v"} if f"`{field}`" not in PAGE] == []
+
+
+def test_the_other_examples():
+    for line in SAME:
+        np.testing.assert_array_equal(column_values(decode(line), 2), [1.5, np.nan])
+    assembler = Assembler(print)
+    assert [assembler.add("job", decode(line)) for line in PARTS] == [None, Close(v=1)]
+    assert decode(ROWS[0]).x["wind"] is None

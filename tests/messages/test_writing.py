@@ -1,0 +1,119 @@
+"""What is written and read back selects exactly as the original does."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+
+from streamsel import StreamSelector
+from streamsel.connectors.messages.codec import decode
+from streamsel.connectors.messages.parts import Assembler
+from streamsel.connectors.messages.reading import column_values, job_labels
+from streamsel.connectors.messages.schema import RECORD_BYTES, Part
+from streamsel.connectors.messages.writing import Writer
+from streamsel.streams import Categorical, Labels
+
+ROWS = 120
+CLASS = np.arange(ROWS) % 3
+Y = np.column_stack([CLASS == 0, CLASS == 1])
+GAPS = np.arange(ROWS) % 17 == 0
+WORDS = np.array(["low", "mid", "high"])[CLASS]
+NUMBERS = CLASS + np.random.default_rng(0).normal(size=ROWS) / 3
+COLUMNS = {
+    "float32": NUMBERS.astype(np.float32),
+    "booleans": Y[:, 0].tolist(),
+    "infinite": np.where(CLASS == 0, np.inf, np.where(GAPS, np.nan, -np.inf)),
+    "text": [None if gap else word for gap, word in zip(GAPS, WORDS.tolist(), strict=True)],
+    "long text": ["x" * 2000 + word for word in WORDS],
+    "masked": np.ma.array(NUMBERS, mask=GAPS),
+    "category": pd.Series(CLASS, dtype="category"),
+    "nullable": pd.Series(CLASS, dtype="Int64").mask(GAPS),
+    "polars": pl.Series(WORDS),
+    "dates": [date(2020, 1, 1 + int(n)) for n in CLASS],
+    "sparse": sparse.csr_array(CLASS * 1.5),
+    "sparse column": sparse.csc_matrix(Y[:, :1]),
+    "sparse codes": Categorical(sparse.coo_array(CLASS), ["a", "b", "c"]),
+    "empty": sparse.csr_array((ROWS,)),
+}
+LABELS = {
+    "matrix": Y,
+    "sparse": sparse.csr_array(Y),
+    "missing": np.where(GAPS[:, None], np.nan, Y),
+    "frame": pd.DataFrame({"a": np.where(Y[:, 0], "yes", "no"), "b": Y[:, 1]}),
+    "one label": Y[:, :1],
+    "two classes": Y[:, 0],
+    "named flag": Labels(Y[:, 0], ["flag"]),
+    "text": COLUMNS["text"],
+    "nominal": Labels(Categorical(np.where(GAPS, np.nan, CLASS), ["x", "y", "z"]), ["class"]),
+    "numeric": pd.Series(NUMBERS),
+}
+
+
+@pytest.fixture(params=["msgpack", "json"])
+def writer(request):
+    return Writer(request.param)
+
+
+def carried(writer, message):
+    assembler = Assembler(print)
+    for record in writer.records(message):
+        assert len(record) < RECORD_BYTES + 2000
+        found = decode(record)
+        found = assembler.add("job", found) if isinstance(found, Part) else found
+    return found
+
+
+def judged(labels, column):
+    selector = StreamSelector(labels)
+    return selector.add("x", column).to_dict(), selector.members, selector.label_weights, selector.rows_left_out
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_columns(writer, kind):
+    found = column_values(carried(writer, writer.feature(writer.vector("x", COLUMNS[kind]))), ROWS)
+    assert judged(Y, found) == judged(Y, COLUMNS[kind])
+    assert sparse.issparse(getattr(found, "codes", found)) == kind.startswith(("sparse", "empty"))
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_labels(writer, kind):
+    assert judged(job_labels(carried(writer, writer.opening(LABELS[kind]))), NUMBERS) == judged(LABELS[kind], NUMBERS)
+
+
+def test_json_is_readable():
+    writer = Writer("json")
+    (record,) = writer.records(writer.feature(writer.vector("x", [1, 2.5, None])))
+    assert b'"values":[1,2.5,null]' in record
+
+
+def test_rows_keep_infinities(writer):
+    row = carried(writer, writer.row({"a": np.float32("inf"), "b": np.nan, "c": "x"}, {"hot": np.True_}))
+    assert (row.x, row.y) == ({"a": np.inf, "b": None, "c": "x"}, {"hot": True})
+
+
+def test_a_batch_fits_a_record_and_a_long_column_goes_in_parts(writer):
+    X = np.random.default_rng(0).normal(size=(30, 5000))
+    batches = list(writer.batches(map(writer.vector, range(30), X)))
+    assert [len(list(writer.records(batch))) for batch in batches] == [1] * len(batches)
+    assert [vector.name for batch in batches for vector in batch.columns] == list(range(30))
+    long = carried(writer, writer.feature(writer.vector("x", X.ravel())))
+    np.testing.assert_array_equal(column_values(long, X.size), X.ravel())
+
+
+@pytest.mark.parametrize(
+    ("labels", "settings", "cause"),
+    [
+        (Y * 2, {}, "must be 0 or 1"),
+        (Labels(Y, ["a", "a"]), {}, "named 'a'"),
+        (Labels(Y, [("a",), "b"]), {}, "a name must be"),
+        ([], {}, "no rows"),
+        (Y, {"k": 0}, r"\$\.k"),
+        (Y, {"alpha": float("nan")}, "alpha"),
+    ],
+)
+def test_a_bad_opening_is_refused_before_it_is_sent(writer, labels, settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        writer.opening(labels, **settings)
