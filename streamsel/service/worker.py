@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 # Seconds: between commits under load, before a slow commit holds its input back, and for the last commits at a stop.
 COMMIT_EVERY, HOLD_BACK_AFTER, LAST_COMMITS = 0.25, 3.0, 10.0
-RETRY_AFTER = 1.0
+RETRY_AFTER, JOIN_WAIT = 1.0, 2.0
 TAKEOVER_SECONDS = 600
 
 
@@ -89,14 +89,15 @@ class Worker(ConsumerRebalanceListener):
         for source, records in batches.items():
             if source in self._reading and (desk := self._lanes[source].desk):
                 for record in records:
-                    desk.handle(record.key, record.value, record.offset)
+                    if record.offset >= desk.offset:  # A rebalance may have just wound the consumer back.
+                        desk.handle(record.key, record.value, record.offset)
         self._follow_assignment()
         for lane in list(self._lanes.values()):
             self._tend(lane)
 
     def _poll(self, milliseconds: int) -> Any:
         try:
-            return self._consumer.poll(milliseconds)
+            return self._consumer.poll(milliseconds) if self._joined() else {}
         except OffsetOutOfRangeError as error:
             for source, offset in error.args[0].items():
                 self._out_of_range(source, offset)
@@ -105,6 +106,17 @@ class Worker(ConsumerRebalanceListener):
                 raise BrokerError(self._cluster.scrub(f"cannot read from {self._cluster.address}: {error}")) from None
             logger.warning("reading failed, and is tried again: %s", self._cluster.scrub(str(error)))
         return {}
+
+    def _joined(self) -> bool:
+        """Wait a while for a rebalance, if there is one.
+
+        kafka-python forgets a join that ends between two polls. It then starts another rebalance, or, if a change
+        of metadata was the cause, never reads again. No public call waits for the join alone.
+        """
+        group = self._consumer._coordinator
+        if group.rejoining:
+            group.request_rejoin()
+        return not group.need_rejoin() or bool(group.poll(JOIN_WAIT * 1000))
 
     def _follow_assignment(self) -> None:
         if rebalanced := self._rebalanced.is_set():
