@@ -1,0 +1,109 @@
+"""The service on a real broker, with default settings: throughput, latency and takeover."""
+
+import signal
+import time
+
+import numpy as np
+from kafka import KafkaConsumer, TopicPartition
+
+from benchmarks.common import heading, row
+from tests.broker import temporary_broker
+from tests.faults import Job, finish, million_rows
+from tests.instances import Service
+
+LABELS, K, REPEATS = 10, 20, 3
+# Rows, columns in a message, and columns in all.
+LOADS = [(100, 1, 40_000), (2_000, 1, 10_000), (100, 500, 150_000), (2_000, 50, 12_000)]
+PROBES, PROBES_A_SECOND, TAKEOVERS = 300, 20, 3
+
+
+def main():
+    with temporary_broker() as broker:
+        throughput(broker.address)
+        latency(broker.address)
+        takeover(broker.address)
+
+
+def stream(rows, columns):
+    """Return labels, and columns of which one in a hundred tells of a label."""
+    rng = np.random.default_rng(0)
+    causes, X = rng.standard_normal((rows, LABELS)), rng.standard_normal((columns, rows)).T
+    useful = np.arange(0, columns, 100)
+    X[:, useful] += rng.uniform(0.2, 2, len(useful)) * causes[:, rng.integers(LABELS, size=len(useful))]
+    return X, causes > 0.5
+
+
+def throughput(address):
+    heading("Throughput, columns a second", "rows", "columns a message", "bare consumer", "service", "ratio")
+    with Service(address, "throughput", partitions=1) as service:
+        for rows, batch, columns in LOADS:
+            X, Y = stream(rows, columns)
+            turns = [backlog_times(service, f"{rows}-{batch}-{turn}", X, Y, batch) for turn in range(REPEATS)]
+            bare, served = columns / np.min(turns, axis=0)
+            row(f"{rows:,}", batch, f"{bare:,.0f}", f"{served:,.0f}", f"{served / bare:.2f}")
+
+
+def backlog_times(service, job, X, Y, batch):
+    """Time a bare consumer, and then the service, on a backlog that was written while the service was paused."""
+    partition, process = TopicPartition(f"{service.prefix}.features", 0), service.instances[0].process
+    service.open_job(job, Y, k=K)
+    service.add(job, X[:, :1], ["first"])
+    service.wait_seen({job: 1})
+    consumer = KafkaConsumer(bootstrap_servers=service.address, enable_auto_commit=False)
+    consumer.assign([partition])
+    start = consumer.end_offsets([partition])[partition]
+    process.send_signal(signal.SIGSTOP)
+    for first in range(0, X.shape[1], batch):
+        service.add(job, X[:, first : first + batch], range(first, first + batch))
+    service.flush()
+    consumer.seek(partition, start)
+    left, began = X.shape[1] // batch, time.perf_counter()
+    while left > 0 and time.perf_counter() < began + 60:
+        left -= len(consumer.poll(1000).get(partition, ()))
+    bare = time.perf_counter() - began
+    consumer.close()
+    began = time.perf_counter()
+    process.send_signal(signal.SIGCONT)
+    service.wait_seen({job: 1 + X.shape[1]})
+    return bare, time.perf_counter() - began
+
+
+def latency(address):
+    heading("From send to visible decision", "features a second", "features", "p50 ms", "p99 ms", "most ms")
+    X, Y = stream(2_000, PROBES + 10)
+    pauses, sent = np.random.default_rng(0).exponential(1 / PROBES_A_SECOND, X.shape[1]), []
+    with Service(address, "latency") as service:
+        service.open_job("job", Y, k=K, decisions="all")
+        for place, pause in enumerate(pauses):
+            sent.append(time.perf_counter())
+            service.add("job", X[:, [place]], [place])
+            time.sleep(pause)
+            if place < len(pauses) - PROBES:
+                service.wait_seen({"job": place + 1})
+        service.wait_seen({"job": len(sent)})
+        delays = 1000 * np.subtract(service.outputs.arrivals["job"], sent)[-PROBES:]
+    row(PROBES_A_SECOND, PROBES, *(f"{delay:.0f}" for delay in np.percentile(delays, [50, 99, 100])))
+
+
+def takeover(address):
+    heading("From SIGKILL to the next visible decision", "jobs", "taken over by", "seconds")
+    X, Y = stream(2_000, 100)
+    with Service(address, "takeover") as service:
+        jobs, times = [Job(service, f"job-{number}", Y, k=K) for number in range(8)], []
+
+        def advance():
+            for job in jobs:
+                job.add(X)
+            service.wait_seen({job.name: job.sent for job in jobs})
+
+        for _ in range(TAKEOVERS):
+            service.start()
+            advance()
+            service.kill(service.instances[0])
+            began = time.perf_counter()
+            advance()
+            times.append(time.perf_counter() - began)
+        finish(service, jobs)
+    row("8 of 2,000 rows", "a running instance", ", ".join(f"{seconds:.1f}" for seconds in times))
+    with Service(address, "million", partitions=1) as service:
+        row("1 of 1,000,000 rows", "a new process", f"{million_rows(service):.1f}")
