@@ -1,13 +1,16 @@
 """How far a reader has got in a job, kept as a consumer group's offset."""
 
+import logging
 import re
 import time
 
 from kafka import OffsetAndMetadata, TopicPartition
 
+from streamsel.connectors.kafka.cluster import BrokerError
 from streamsel.connectors.kafka.history import History
 from streamsel.connectors.kafka.log import PATIENCE
 
+logger = logging.getLogger(__name__)
 SAVE_SECONDS = 1
 
 
@@ -41,7 +44,11 @@ class Bookmark:
         if self._kept and (offset, position) >= self.next:
             self.first, self.next = first, (offset, position)
             if time.monotonic() >= self._due:
-                self.save()
+                self._due = time.monotonic() + SAVE_SECONDS
+                try:
+                    self.save()
+                except BrokerError as error:  # A broker may only be restarting. If it is gone, reading says so.
+                    logger.warning("%s; trying again later", error)
 
     def save(self) -> None:
         if self.first is not None and self._saved != (self.first, self.next):

@@ -9,7 +9,7 @@ from streamsel.connectors.kafka.cluster import BrokerError, Cluster
 
 # The producer's own buffer has no bound.
 MOST_BYTES, MOST_RECORDS = 16_000_000, 10_000
-CONFIRM_SECONDS = 60
+CONFIRM_SECONDS = 30
 
 
 class Sender:
@@ -37,7 +37,8 @@ class Sender:
         self._confirm(0, 0)
 
     def close(self) -> None:
-        self._producer.close(timeout=1)
+        """Drop whatever is not confirmed. With any wait, the producer would raise and stay open."""
+        self._producer.close(timeout=0)
 
     def _confirm(self, records: int, size: int) -> None:
         if self._failure:

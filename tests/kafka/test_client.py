@@ -93,3 +93,20 @@ def test_a_broker_that_is_down_is_said_and_leaves_no_thread(kind):
         with pytest.raises(BrokerError, match=f"cannot reach Kafka at {cluster.address}"):
             getattr(cluster, kind)()
     assert set(threading.enumerate()) <= before
+
+
+def test_a_broker_that_dies_is_said_to_senders_and_readers(own_broker, monkeypatch):
+    cluster = Cluster(own_broker.address)
+    ensure_topics(cluster, 1)
+    job = JobClient(cluster, "a")
+    job.open(Y)
+    job.flush()
+    stream = iter_kafka_columns(cluster, "a", follow=True, group="g")
+    next(stream)
+    own_broker.kill()
+    for name in "sender.CONFIRM_SECONDS", "log.PATIENCE", "log.QUIET", "bookmark.PATIENCE":
+        monkeypatch.setattr(f"streamsel.connectors.kafka.{name}", 0.5)
+    with pytest.raises(BrokerError, match="was not confirmed"), job:
+        job.add("late", X[:, 0])
+    with pytest.raises(BrokerError, match="cannot reach the broker"):
+        next(stream)
