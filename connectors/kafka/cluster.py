@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, KafkaTimeoutError
 
 from streamsel.connectors.kafka import secrecy
 from streamsel.connectors.kafka.settings import DEFAULTS, ENVIRONMENT, FIXED, Config, read_settings
@@ -64,7 +64,7 @@ class Cluster:
 
     def producer(self, **settings: Any) -> KafkaProducer:
         """Connect an idempotent producer of bytes. The user's settings override these."""
-        return self._connect(KafkaProducer, settings)
+        return self._connect(_Producer, settings)
 
     def admin(self) -> KafkaAdminClient:
         return self._connect(KafkaAdminClient, {})
@@ -118,6 +118,20 @@ def as_cluster(kafka: str | Cluster | None, config: Config, prefix: str | None) 
     if config is not None or prefix is not None:
         raise ValueError("give config and prefix to the Cluster, which holds its own")
     return kafka
+
+
+class _Producer(KafkaProducer):
+    """kafka-python's `close` gives up if its flush times out, and the producer then goes on sending."""
+
+    _closing = False
+
+    def close(self, timeout: float | None = None, null_logger: bool = False) -> None:
+        self._closing = True
+        super().close(timeout, null_logger)
+
+    def flush(self, timeout: float | None = None) -> None:
+        with suppress(*[KafkaTimeoutError] if self._closing else []):
+            super().flush(timeout)
 
 
 class _Attempt:

@@ -37,7 +37,7 @@ class Sender:
         self._confirm(0, 0)
 
     def close(self) -> None:
-        """Drop whatever is not confirmed. With any wait, the producer would raise and stay open."""
+        """Drop whatever is not confirmed."""
         self._producer.close(timeout=0)
 
     def _confirm(self, records: int, size: int) -> None:
