@@ -13,7 +13,7 @@ from tests.instances import Service
 
 LABELS, K, REPEATS = 10, 20, 3
 # Rows, columns in a message, and columns in all.
-LOADS = [(100, 1, 40_000), (2_000, 1, 10_000), (100, 500, 150_000), (2_000, 50, 12_000)]
+LOADS = [(100, 1, 30_000), (2_000, 1, 6_000), (100, 500, 100_000), (2_000, 50, 6_000)]
 PROBES, PROBES_A_SECOND, TAKEOVERS = 300, 20, 3
 
 
