@@ -11,7 +11,7 @@ import numba
 from numba.extending import overload, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
-_STEP = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_STEP = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
 def kernel(function: F) -> F:

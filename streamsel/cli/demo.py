@@ -1,27 +1,40 @@
 """Watch features stream in and the useful ones stay, on generated data."""
 
 import sys
+import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
 from streamsel.cli.methods import Selection
 from streamsel.cli.picks import print_selection, selection_document
+from streamsel.cli.showing import Document, add_http, local_page
 from streamsel.cli.text import counted, listed, say, to_json
 
 if TYPE_CHECKING:
     from streamsel.cli.planted import Planted
 
 FEATURES_A_FRAME = 23
+# Time to open the page and see the stream move.
+PAGE_SECONDS = 15
 
 
 def configure(parser: ArgumentParser) -> None:
     options.add_seed(parser, of="the data")
     options.add_json(parser)
+    add_http(parser)
 
 
 def run(args: Namespace) -> None:
+    with local_page(args) as show:
+        _play(args, show)
+
+
+def _play(args: Namespace, show: Callable[[Document], None]) -> None:
     from streamsel.cli.planted import CAUSES, DRIVERS, NOISE_COLUMNS, plant
 
     data = plant(args.seed)
@@ -31,7 +44,7 @@ def run(args: Namespace) -> None:
         say(f"{len(DRIVERS)} drive the faults: {', '.join(dict.fromkeys(DRIVERS.values()))}.")
         say(f"Each has an exact copy and a noisy one. The other {NOISE_COLUMNS:,} are noise.")
     with compile_notice():
-        selection = _stream(data, animate=sys.stdout.isatty() and not args.json)
+        selection = _stream(data, sys.stdout.isatty() and not args.json, show if args.http else None)
     truth = data.compare([pick.name for pick in selection.picks])
     if args.json:
         print(to_json(selection_document(selection, (rows, features), list(CAUSES), truth=truth), indent=2))
@@ -41,20 +54,22 @@ def run(args: Namespace) -> None:
         say("Next, on a file of your own: streamsel select FILE.arff")
 
 
-def _stream(data: "Planted", animate: bool) -> Selection:
+def _stream(data: "Planted", animate: bool, show: Callable[[Document], None] | None) -> Selection:
     from streamsel import StreamSelector
-
-    selector = StreamSelector(data.labels)
-    if not animate:
-        selector.add_many(data.X, data.names)
-        return Selection.of(selector)
-
     from streamsel.cli.live import watching
+    from streamsel.views.document import Story
 
-    with watching(selector, len(data.names)) as show:
-        for start in range(0, len(data.names), FEATURES_A_FRAME):
+    selector, total = StreamSelector(data.labels), len(data.names)
+    story = Story(selector)
+    with watching(selector, total) if animate else nullcontext(lambda decisions: None) as draw:
+        for start in range(0, total, FEATURES_A_FRAME):
             batch = slice(start, start + FEATURES_A_FRAME)
-            show(list(selector.add_many(data.X[:, batch], data.names[batch])))
+            decisions = list(selector.add_many(data.X[:, batch], data.names[batch]))
+            draw(decisions)
+            if show:
+                story.trace.follow(decisions, selector)
+                show(partial(story.document, "demo", closed=selector.seen == total))
+                time.sleep(PAGE_SECONDS * FEATURES_A_FRAME / total)
     return Selection.of(selector)
 
 

@@ -1,14 +1,17 @@
 """Judge selections of an ARFF file by cross-validated ML-kNN."""
 
 import math
+import os
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
 from streamsel.cli.methods import DEFAULT_METHOD, METHODS, Task, check_settings
+from streamsel.cli.paths import check_outputs
 from streamsel.cli.progress import progress_bar
-from streamsel.cli.reading import describe, read_input
+from streamsel.cli.reading import describe, input_paths, read_input
+from streamsel.cli.showing import add_report, write_report
 from streamsel.cli.text import notice, say, to_json
 
 if TYPE_CHECKING:
@@ -52,11 +55,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--folds", type=folds, default=10, metavar="N", help="(default: %(default)s)")
     options.add_seed(parser, of="the shuffle before the folds, and of a row sample")
     options.add_json(parser)
+    add_report(parser)
     options.add_tuning(parser)
 
 
 def run(args: Namespace) -> None:
     check_settings(args)
+    check_outputs({"--report": args.report}, input_paths(args))
     with compile_notice():
         from streamsel.core.labels import label_matrix
 
@@ -64,6 +69,11 @@ def run(args: Namespace) -> None:
         labels = label_matrix(data.labels())
         X = data.X if labels.kept is None else data.X[labels.kept]
         results = _compare(X, labels.Y, data.categorical, args)
+    if args.report:
+        from streamsel.views.page import evaluation_report
+
+        write_report(args.report, evaluation_report(os.path.basename(args.file), list(map(_document, results))))
+        notice(f"wrote {args.report}")
     summary = describe(data, labels.rows - X.shape[0])
     tell = notice if args.json else say
     for line in summary:
@@ -96,7 +106,10 @@ def _compare(X: Any, Y: Any, categorical: Any, args: Namespace) -> list[Result]:
         report(len(results) * folds + done, len(runs) * folds)
 
     methods = ["none", *METHODS] if args.method == "all" else [args.method]
-    sizes = list(dict.fromkeys(args.k or [None]))
+    # A plot needs several sizes, and all features to compare with.
+    methods = list(dict.fromkeys(["none", *methods])) if args.report else methods
+    plotted = [size for size in (1, 2, 5, 10, 20, 50, 100) if size <= X.shape[1]] if args.report else []
+    sizes: list[int | None] = list(dict.fromkeys(args.k or plotted or [None]))
     runs = [(method, k) for method in methods for k in ([None] if method == "none" else sizes)]
     results: list[Result] = []
     notices: dict[str, str] = {}

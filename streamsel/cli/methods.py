@@ -1,7 +1,7 @@
 """The selection methods that `--method` names, all called in one way."""
 
 from argparse import Namespace
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from streamsel.cli.exits import UsageError
 
 if TYPE_CHECKING:
-    from streamsel import Decision, StreamSelector
-    from streamsel.core.decisions import Pick
+    from streamsel import StreamSelector
+    from streamsel.core.decisions import Decisions, Pick
 
 # A stream is fed in this many batches, so that progress shows, unless they would be tiny.
 BATCHES, SMALLEST_BATCH = 50, 256
 
 
 class Task(NamedTuple):
-    """What to select from. `watch` gets the features seen so far, and the latest decisions."""
+    """What to select from. `watch` gets the selector and its latest decisions."""
 
     X: Any
     labels: Any
     names: Sequence[Hashable]
     categorical: Any
     k: int | None
-    watch: Callable[[int, Iterable["Decision"]], None] = lambda seen, decisions: None
+    watch: Callable[["StreamSelector", "Decisions"], None] = lambda selector, decisions: None
 
 
 class Selection(NamedTuple):
@@ -36,6 +36,7 @@ class Selection(NamedTuple):
     explained: float | None = None
     outcomes: dict[str, int] | None = None
     notices: Sequence[str] = ()
+    view: Callable[[], dict[str, Any]] | None = None
 
     @classmethod
     def of(cls, selector: "StreamSelector") -> "Selection":
@@ -50,25 +51,36 @@ def omsfs(task: Task, args: Namespace) -> Selection:
 
     selector = StreamSelector(task.labels, task.k, **given(args, "omsfs"))
     step = max(SMALLEST_BATCH, len(task.names) // BATCHES)
-    for start in range(0, len(task.names), step):
+    for start in range(0, len(task.names) or 1, step):
         batch = slice(start, start + step)
         decisions = selector.add_many(task.X[:, batch], task.names[batch], categorical=task.categorical[batch])
-        task.watch(selector.seen, decisions)
+        task.watch(selector, decisions)
     return Selection.of(selector)
 
 
 def batch(method: str, task: Task, args: Namespace) -> Selection:
     """Run one of the methods that see all columns at once."""
     from streamsel.core.decisions import Pick
-    from streamsel.core.selector import shortfall
+    from streamsel.core.selector import shortfall, top_labels
     from streamsel.methods.problem import Problem
+    from streamsel.views.document import LabelView
+    from streamsel.views.trace import Trace
 
     name = method.replace("-", "_")
     problem = Problem(task.X, task.labels, task.categorical)
     ranking = getattr(import_module(f"streamsel.methods.{name}"), name)(problem, task.k, **given(args, method))
-    facts = zip(ranking.columns, ranking.scores, problem.describe(ranking.columns), ranking.reasons, strict=True)
-    picks = [Pick(task.names[column], score, *told, reason) for column, score, told, reason in facts]
-    return Selection(picks, problem.rows_left_out, shortfall(task.k, len(picks)), notices=ranking.notices)
+    information, labels, weights = list(problem.information(ranking.columns)), problem.labels, problem.target.weights
+    picks = [
+        Pick(task.names[column], score, float(weights @ told), top_labels(told, labels.names), reason)
+        for column, score, reason, told in zip(*ranking[:3], information, strict=True)
+    ]
+    return Selection(
+        picks,
+        problem.rows_left_out,
+        shortfall(task.k, len(picks)),
+        notices=ranking.notices,
+        view=lambda: LabelView(labels, problem.target).of(information, Trace()),
+    )
 
 
 def given(args: Namespace, method: str) -> dict[str, Any]:

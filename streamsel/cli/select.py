@@ -1,9 +1,11 @@
 """Select the useful features of an ARFF file, with the reason for each."""
 
+import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, BinaryIO
+from functools import partial
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
@@ -13,12 +15,14 @@ from streamsel.cli.paths import check_outputs
 from streamsel.cli.picks import print_selection, selection_document
 from streamsel.cli.progress import progress_bar
 from streamsel.cli.reading import describe, input_paths, read_input
-from streamsel.cli.text import notice, say, to_json
+from streamsel.cli.showing import Document, add_http, add_report, local_page, write_report
+from streamsel.cli.text import notice, printable, say, to_json
 from streamsel.files import atomic_write
 
 if TYPE_CHECKING:
-    from streamsel import Decision
+    from streamsel import StreamSelector
     from streamsel.connectors import ArffData
+    from streamsel.core.decisions import Decisions
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,6 +37,8 @@ def configure(parser: ArgumentParser) -> None:
     options.add_json(parser)
     parser.add_argument("--output", metavar="PATH", help="write the selected features and the labels as ARFF")
     parser.add_argument("--decisions", metavar="PATH", help="write the decision on each feature as JSON lines")
+    add_report(parser)
+    add_http(parser)
     options.add_seed(parser, of="a row sample")
     options.add_tuning(parser)
 
@@ -41,33 +47,65 @@ def run(args: Namespace) -> None:
     check_settings(args)
     if args.decisions and args.method != "omsfs":
         raise UsageError("--decisions needs --method omsfs; the other methods rank all features at once")
-    check_outputs({"--output": args.output, "--decisions": args.decisions}, input_paths(args))
-    with compile_notice():
-        data = read_input(args)
-        # The decisions take their place last, so that a failure leaves neither file.
-        with atomic_write(args.decisions) if args.decisions else nullcontext() as log:
-            selection = _select(data, args, log)
-            if args.output:
-                from streamsel.connectors import write_arff
-
-                write_arff(args.output, data, [str(pick.name) for pick in selection.picks])
-    _print(data, selection, args)
-    for line in selection.notices:
-        notice(line)
-    for path in filter(None, [args.output, args.decisions]):
-        notice(f"wrote {path}")
+    outputs = {"--output": args.output, "--decisions": args.decisions, "--report": args.report}
+    check_outputs(outputs, input_paths(args))
+    with local_page(args) as show:
+        with compile_notice():
+            data = read_input(args)
+            # The decisions take their place last, so that a failure leaves neither file.
+            with atomic_write(args.decisions) if args.decisions else nullcontext() as log:
+                selection, document = _select(data, args, log, show)
+                _write(data, selection, document, args)
+            show(document)
+        _print(data, selection, args)
+        for line in [*selection.notices, *(f"wrote {path}" for path in outputs.values() if path)]:
+            notice(line)
 
 
-def _select(data: "ArffData", args: Namespace, log: BinaryIO | None) -> Selection:
-    def watch(seen: int, decisions: Iterable["Decision"]) -> None:
+def _select(
+    data: "ArffData", args: Namespace, log: BinaryIO | None, show: Callable[[Document], None]
+) -> tuple[Selection, Document]:
+    from streamsel.views.document import Story
+
+    job, story = printable(os.path.basename(args.file)), None
+
+    def watch(selector: "StreamSelector", decisions: "Decisions") -> None:
+        nonlocal story
         if log:
             log.writelines(f"{to_json(decision.to_dict())}\n".encode() for decision in decisions)
             log.flush()
-        report(seen, len(data.feature_names))
+        if args.http or args.report:
+            story = story or Story(selector)
+            story.trace.follow(decisions.changes(), selector)
+            show(partial(story.document, job, closed=False))
+        report(selector.seen, len(data.feature_names))
+
+    def document() -> dict[str, Any]:
+        if story:
+            return story.document(job, closed=True)
+        (rows, seen), (picks, left_out, shortfall, *_) = data.X.shape, selection
+        return {
+            **{"job": job, "closed": True, "k": args.k, "rule": args.method, "seen": seen, "counts": {}},
+            **{"rows": rows - left_out, "rows_left_out": left_out, "explained": None, "shortfall": shortfall},
+            "selected": [pick._asdict() for pick in picks],
+            "view": selection.view() if selection.view else None,
+        }
 
     with progress_bar("Selecting") as report:
         task = Task(data.X, data.labels(), data.feature_names, data.categorical, args.k, watch)
-        return METHODS[args.method](task, args)
+        selection = METHODS[args.method](task, args)
+    return selection, document
+
+
+def _write(data: "ArffData", selection: Selection, document: Document, args: Namespace) -> None:
+    if args.output:
+        from streamsel.connectors import write_arff
+
+        write_arff(args.output, data, [str(pick.name) for pick in selection.picks])
+    if args.report:
+        from streamsel.views.page import selection_report
+
+        write_report(args.report, selection_report(document()))
 
 
 def _print(data: "ArffData", selection: Selection, args: Namespace) -> None:

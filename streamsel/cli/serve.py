@@ -3,15 +3,18 @@
 import logging
 import signal
 from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
 
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
 from streamsel.cli.kafka_options import add_kafka, cluster_of
+from streamsel.cli.showing import add_http, announced
 from streamsel.cli.text import notice
 
 
 def configure(parser: ArgumentParser) -> None:
     add_kafka(parser)
+    add_http(parser)
     parser.add_argument(
         "--partitions", type=options.count, default=8, metavar="N", help="of topics that are created (default: 8)"
     )
@@ -25,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     cluster = cluster_of(args)
-    with compile_notice():
+    with compile_notice(), ExitStack() as stack:
         from streamsel.service.worker import Worker
 
         logger = logging.getLogger("streamsel.service")
@@ -34,6 +37,10 @@ def run(args: Namespace) -> None:
         worker = Worker(cluster, args.partitions, args.max_jobs, args.skip_aged_out)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: worker.stop())
+        if args.http:
+            from streamsel.service.web import service_routes
+
+            stack.enter_context(announced(args.http, service_routes(cluster, worker.health)))
         worker.run()
     notice("stopped")
 

@@ -24,7 +24,7 @@ def run(args: Namespace) -> None:
     if args.job is not None and not jobs:
         raise ValueError(f"there is no job {args.job!r} in {cluster.topic('selected')}; is streamsel serve running?")
     if args.json:
-        print(to_json(jobs, indent=2))
+        print(to_json({name: {k: v for k, v in job.items() if k != "view"} for name, job in jobs.items()}, indent=2))
     elif args.job is not None:
         _print_job(args.job, jobs[args.job])
     elif jobs:

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamsel._jit import step
 from streamsel.core.binning import MOST_BINS, Binned
-from streamsel.core.information import split_entropy, xlogx_table
+from streamsel.core.information import xlogx_table
 from streamsel.core.labels import LabelMatrix
 from streamsel.streams import Array
 
@@ -84,12 +84,11 @@ def count_column(binned: Binned, column: int, target: Target, counts: Counts) ->
         sizes[b] = 0
         for label in range(hits.shape[1]):
             hits[b, label] = 0
-    for i in range(len(bins)):
-        sizes[bins[i]] += 1
     if len(target.lanes):
         count_lanes(rows, bins, width, target.lanes, counts)
     else:
         for i in range(len(rows)):
+            sizes[bins[i]] += 1
             for at in range(target.starts[rows[i]], target.starts[rows[i] + 1]):
                 hits[bins[i], target.indices[np.uint64(at)]] += 1
     if len(rows) < total:
@@ -101,8 +100,10 @@ def count_column(binned: Binned, column: int, target: Target, counts: Counts) ->
         size = sizes[b]
         if size:
             filled += 1
+            whole = xlogx[size]
             for label in range(labels):
-                information[label] += split_entropy(size, hits[b, label], xlogx)
+                hit = hits[b, label]
+                information[label] += whole - (xlogx[np.uint32(hit)] + xlogx[np.uint32(size - hit)])
     for label in range(labels):
         information[label] = max(target.entropies[label] - information[label] * per_row, 0.0)
     return filled
@@ -117,6 +118,7 @@ def count_lanes(rows: Array, bins: Array, width: int, lanes: Array, counts: Coun
             some_rows, some_bins = rows[first : first + BYTE], bins[first : first + BYTE]
             for i in range(len(some_rows)):
                 row, b = some_rows[i], some_bins[i]
+                counts.sizes[b] += block == 0
                 for word in range(4):
                     words[b, word] += lanes[block, row, word]
             for b in range(width):

@@ -42,7 +42,8 @@ class Decision(NamedTuple):
     """The verdict on one feature.
 
     `removed` lists the members that left, its own older version included; apply it before adding the feature.
-    `member` is the member responsible: the one that it lost to, or whose place it took.
+    `member` is the member responsible: the one that it lost to, or whose place it took. `arrival` is the feature's
+    place in the stream, from 1, and `explained` the share of the labels explained once it was kept.
     """
 
     feature: Hashable
@@ -50,6 +51,8 @@ class Decision(NamedTuple):
     relevance: float
     removed: tuple[Hashable, ...] = ()
     member: Hashable = None
+    arrival: int = 0
+    explained: float | None = None
 
     @property
     def kept(self) -> bool:
@@ -85,6 +88,7 @@ class Verdicts(NamedTuple):
     outcomes: Array
     relevance: Array
     members: Array
+    explained: Array
     removals: dict[int, list[int]]
     earlier: dict[int, Hashable]
     renewed: bool
@@ -95,7 +99,8 @@ class Verdicts(NamedTuple):
         if self.renewed and at == 0:
             removed = (name, *removed)
         outcome = OUTCOMES[self.outcomes.item(at)]
-        return Decision(name, outcome, self.relevance.item(at), removed, self._name(member) if member else None)
+        blamed, explained = self._name(member) if member else None, self.explained.item(at) if outcome in KEPT else None
+        return Decision(name, outcome, self.relevance.item(at), removed, blamed, self.first + at, explained)
 
     def changes(self) -> list[int]:
         changed = self.outcomes < len(KEPT)

@@ -64,9 +64,6 @@ class Joint(NamedTuple):
     def scores(self, slots: list[int], roster: Roster, target: Target) -> list[float]:
         return forward_gains(self.fit, target.stakes, slots)
 
-    def explained(self, roster: Roster, target: Target) -> float:
-        return float(np.einsum("l,ls,sl->", target.stakes, self.fit.slopes, self.fit.cross))
-
 
 retract = bare_kernel(leave)
 
@@ -123,6 +120,16 @@ def substitute(
             return count
         leave(leaver, target.stakes, fit, trial)
         out[count], count, leaver = leaver, count + 1, NOBODY
+
+
+@step
+def explained(rule: Joint, target: Target, roster: Roster) -> float:
+    """Return the share of the labels' variance that the members explain."""
+    share, fit = 0.0, rule.fit
+    for slot in range(len(fit.scales)):
+        for label in range(len(target.stakes)):
+            share += target.stakes[label] * fit.slopes[label, slot] * fit.cross[slot, label]
+    return share
 
 
 @step

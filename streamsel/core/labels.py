@@ -39,6 +39,17 @@ class LabelMatrix:
     def Y(self) -> Array:
         return self.dense(len(self.names))
 
+    def only(self, labels: Array) -> "LabelMatrix":
+        """Return the matrix of some of the labels, in the order given."""
+        places = np.full(len(self.names), -1)
+        places[labels] = np.arange(len(labels))
+        cells = np.flatnonzero(places[self.indices] >= 0)
+        starts = np.searchsorted(cells, self.starts)
+        rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        indices = np.sort(rows * len(labels) + places[self.indices[cells]]) % len(labels)
+        names = [self.names[label] for label in labels]
+        return LabelMatrix(starts, indices.astype(np.uint16), names, self.rows, self.kept, self.index)
+
     def dense(self, width: int) -> Array:
         """Return one byte a cell, padded with zeros to `width` columns."""
         matrix = np.zeros((self.shape[0], width), np.uint8)

@@ -22,6 +22,7 @@ SEEN, RELEVANT, MEMBERS, LOGGED, TALLIES = range(len(OUTCOMES), len(OUTCOMES) + 
 Rule = joint.Joint | pairwise.Pairwise
 weigh = by_type({joint.Joint: joint.weigh, pairwise.Pairwise: pairwise.weigh})
 substitute = by_type({joint.Joint: joint.substitute, pairwise.Pairwise: pairwise.substitute})
+explained = by_type({joint.Joint: joint.explained, pairwise.Pairwise: pairwise.explained})
 
 
 class Bars(NamedTuple):
@@ -35,16 +36,20 @@ class Bars(NamedTuple):
 
 
 class Log(NamedTuple):
-    """Each column's outcome and the arrival of the member responsible, and (column, arrival) for each that left."""
+    """Each column's outcome and the arrival of the member responsible, and (column, arrival) for each that left.
+
+    `explained` is filled in only for the columns that were kept.
+    """
 
     outcomes: Array
     members: Array
+    explained: Array
     removals: Array
 
     @staticmethod
     def empty(columns: int, members: int) -> "Log":
         removals = np.empty((columns + members, 2), np.int64)
-        return Log(np.empty(columns, np.uint8), np.empty(columns, np.int64), removals)
+        return Log(np.empty(columns, np.uint8), np.empty(columns, np.int64), np.empty(columns), removals)
 
 
 @step
@@ -97,9 +102,15 @@ def run(
                 outcome = SIGNIFICANT if weighing.significant else SUBSTITUTED if count else ADDED
                 member = roster.arrivals[leavers[0]] if count else 0
                 unseat(at, leavers[:count], roster.arrivals, tally, log.removals)
+                log.explained[at] = explained(rule, target, roster)
         log.outcomes[at], log.members[at] = outcome, member
         tally[outcome] += 1
     return len(log.outcomes)
+
+
+@bare_kernel
+def share_explained(rule: Rule, target: Target, roster: Roster) -> float:
+    return float(explained(rule, target, roster))
 
 
 @step

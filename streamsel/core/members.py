@@ -48,6 +48,10 @@ class Members:
     def seen(self) -> int:
         return int(self.tally.item(SEEN))
 
+    @property
+    def explained(self) -> float:
+        return loop.share_explained(self.rule, self.target, self.roster)
+
     def arrays(self) -> dict[str, Array]:
         """Return, by name, the arrays that hold the members. `columns` has a byte for each slot and row."""
         return self.roster._asdict() | self.rule.arrays()
@@ -58,7 +62,7 @@ class Members:
         log = Log.empty(len(names), len(self.by_name))
         spans = []
         for start, stop in pairwise(cuts):
-            part = Log(log.outcomes[start:stop], log.members[start:stop], log.removals)
+            part = Log(log.outcomes[start:stop], log.members[start:stop], log.explained[start:stop], log.removals)
             spans.append(self._judge_span(names[start:stop], block, start, block.measures[RELEVANCE, start:stop], part))
         return spans
 
@@ -102,7 +106,9 @@ class Members:
         if logged := tally.item(LOGGED):
             for at, arrival in log.removals[:logged].tolist():
                 removals.setdefault(at, []).append(arrival)
-        verdicts = Verdicts(names, first, log.outcomes, relevance, log.members, removals, self._names, renewed)
+        verdicts = Verdicts(
+            names, first, log.outcomes, relevance, log.members, log.explained, removals, self._names, renewed
+        )
         if logged or tally.item(MEMBERS) != len(self.by_name):
             self._follow(verdicts)
         return verdicts

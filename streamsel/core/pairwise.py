@@ -41,10 +41,18 @@ class Pairwise(NamedTuple):
     def scores(self, slots: list[int], roster: Roster, target: Target) -> list[float]:
         return list(roster.relevance[slots].tolist())
 
-    def explained(self, roster: Roster, target: Target) -> float:
-        """Pairs say nothing of what members add up to, so each label counts its best single member."""
-        best = roster.information[roster.arrivals > 0].max(axis=0, initial=0)
-        return float((target.weights * best).sum() / ((target.weights * target.entropies).sum() or 1))
+
+@step
+def explained(rule: Pairwise, target: Target, roster: Roster) -> float:
+    """Pairs say nothing of what members add up to, so each label counts its best single member."""
+    told, whole = 0.0, 1e-300
+    for label in range(len(target.weights)):
+        best = 0.0
+        for slot in range(len(roster.arrivals)):
+            best = max(best, roster.information[slot, label] * (roster.arrivals[slot] > 0))
+        told += target.weights[label] * best
+        whole += target.weights[label] * target.entropies[label]
+    return told / whole
 
 
 @step

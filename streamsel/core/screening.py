@@ -19,6 +19,8 @@ from streamsel.streams import Array
 RELEVANCE, CHANCE, CEILING = range(3)
 # The bar has risen this far only after more features than any stream will bring.
 BEYOND_DOUBT = -35.0
+# A ceiling only saves work, so it is not worked out for columns that the usual bar stops anyway.
+PROMISING = -4.0
 
 
 class Screened(NamedTuple):
@@ -77,11 +79,11 @@ def measure_columns(binned: Binned, target: Target, counts: Counts, code: Code, 
     rows, log_tests = len(target.xlogx) - 1, target.log_tests
     for column in range(len(binned.kinds)):
         filled = count_column(binned, column, target, counts)
-        relevance, best, chance, ceiling = 0.0, 0.0, np.nan, 0.0
+        relevance, best, chance, ceiling = 0.0, 0.0, np.nan, np.inf
         if filled > 1 and binned.kinds[column] != IDENTIFIER:
             for label in range(len(target.weights)):
                 relevance += target.weights[label] * counts.information[label]
-                best = max(best, counts.information[label])
+                best = counts.information[label] if counts.information[label] > best else best
             chance = log_chance(2 * rows * best, filled - 1.0) + log_tests
             if filled > 3 and binned.kinds[column] == ORDERED:
                 # Two tests share the bar: one for any shape, and one with more power for a plain trend.
@@ -89,7 +91,8 @@ def measure_columns(binned: Binned, target: Target, counts: Counts, code: Code, 
                     trend = trend_statistic(binned.widths[column], target, counts, code)
                     chance = min(chance, log_chance(trend, 1.0) + log_tests)
                 chance += math.log(2)
-        if chance < 0:
+        if chance < PROMISING:
+            ceiling = 0.0
             for b in range(binned.widths[column]):
                 if counts.sizes[b]:
                     ceiling += bin_spread(b, target, counts)

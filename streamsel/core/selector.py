@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamsel._html import summary
 from streamsel.core import state
 from streamsel.core.blocks import read_column, read_table
 from streamsel.core.counting import Target
@@ -65,7 +66,7 @@ class StreamSelector:
         self._start(matrix, Members(Target.of(matrix, label_weights(matrix)), settings))
 
     def _start(self, labels: LabelMatrix, members: Members) -> None:
-        self.labels, self.settings = labels, members.settings
+        self.labels, self.settings, self.target = labels, members.settings, members.target
         self._members, self._screen = members, Screen(members.target)
         self._ranked: tuple[Any, dict[Hashable, float]] = (None, {})
 
@@ -121,6 +122,12 @@ class StreamSelector:
         return picks
 
     @property
+    def information(self) -> dict[Hashable, Array]:
+        """Each member's mutual information with every label, in nats, most useful first."""
+        members = self._members
+        return {name: members.roster.information[members.by_name[name].slot].copy() for name in self.scores}
+
+    @property
     def label_weights(self) -> dict[Hashable, float]:
         """Each label's PageRank on the label correlation graph. They sum to 1."""
         return dict(zip(self.labels.names, self._members.target.weights.tolist(), strict=True))
@@ -128,7 +135,7 @@ class StreamSelector:
     @property
     def explained(self) -> float:
         """The share of the labels that the members explain, from 0 to 1."""
-        return self._members.rule.explained(self._members.roster, self._members.target)
+        return self._members.explained
 
     @property
     def seen(self) -> int:
@@ -156,6 +163,11 @@ class StreamSelector:
     def __repr__(self) -> str:
         k, rule = self.settings[:2]
         return f"<StreamSelector k={k} rule={rule!r}: {len(self._members.by_name):,} kept of {self.seen:,} seen>"
+
+    def _repr_html_(self) -> str:
+        title = f"{len(self.scores):,} of {self.seen:,} features kept, explaining {self.explained:.1%} of the labels"
+        rows = ((pick.name, pick.score, ", ".join(map(str, pick.labels)), pick.reason) for pick in self.members)
+        return summary(title, ("feature", "score", "tells most about", "why"), rows)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state to a file, atomically."""

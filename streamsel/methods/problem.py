@@ -1,6 +1,6 @@
 """What every batch method starts from, and what it gives back."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +12,6 @@ from streamsel.core.counting import Counts, Target, count_column
 from streamsel.core.graph import label_weights
 from streamsel.core.labels import LabelMatrix, label_matrix
 from streamsel.core.screening import CHANCE, RELEVANCE, Screen, Screened
-from streamsel.core.selector import top_labels
 from streamsel.core.vectors import is_sparse
 from streamsel.streams import Array
 
@@ -79,13 +78,13 @@ class Problem:
         bars = np.log(alpha * np.arange(1, len(order) + 1) / max(len(order), 1))
         return np.sort(order[: np.flatnonzero(self.chance[order] <= bars).max(initial=-1) + 1])
 
-    def describe(self, columns: Sequence[int]) -> Iterator[tuple[float, tuple[Hashable, ...]]]:
-        """Yield each column's relevance, and the labels that it tells most about."""
+    def information(self, columns: Sequence[int]) -> Iterator[Array]:
+        """Yield each column's mutual information with every label."""
         counts = Counts.empty(len(self.labels.names))
-        for binned, measures in self.screen(np.array(columns, np.intp)):
-            for column, relevance in enumerate(measures[RELEVANCE].tolist()):
+        for binned, _ in self.screen(np.array(columns, np.intp)):
+            for column in range(len(binned.kinds)):
                 _count_column(binned, column, self.target, counts)
-                yield relevance, top_labels(counts.information, self.labels.names)
+                yield counts.information.copy()
 
 
 _count_column = bare_kernel(count_column)

@@ -3,13 +3,13 @@
 import logging
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kafka.errors import KafkaError
 
 from streamsel.connectors.kafka.cluster import Cluster
+from streamsel.service.metrics import Metrics
 
 logger = logging.getLogger(__name__)
 
@@ -22,18 +22,19 @@ class Health:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._turned = self._answered = time.monotonic()
+        self._started = False
         self.lags: dict[int, int] = {}
-        self.tally: Counter[str] = Counter()
+        self.metrics = Metrics()
+        self.metrics.lag.set_function(lambda: sum(list(self.lags.values())))
 
     def beat(self) -> None:
-        self._turned = time.monotonic()
-
-    def committed(self, tally: Counter[str], seconds: float) -> None:
-        self.tally.update(tally)
+        self._turned, self._started = time.monotonic(), True
 
     def trouble(self) -> str | None:
         """Say what is wrong, if anything is."""
         now = time.monotonic()
+        if not self._started:
+            return "the worker is starting"
         if now - self._answered > DOWN_AFTER:
             return f"the broker at {self._cluster.address} has not answered for {now - self._answered:.0f} s"
         if now - self._turned > STUCK_AFTER:

@@ -14,6 +14,8 @@ from streamsel.core.selector import StreamSelector
 from streamsel.core.settings import ALPHA
 from streamsel.core.state import Piece
 from streamsel.service.backlog import Backlog
+from streamsel.views.document import Story
+from streamsel.views.trace import Trace
 
 HEAD = "job"
 
@@ -25,6 +27,7 @@ class Head(msgspec.Struct):
     tells_all: bool
     sequence: int = 0
     closed: bool = False
+    trace: Trace = msgspec.field(default_factory=Trace)
 
 
 class Job:
@@ -33,6 +36,7 @@ class Job:
     def __init__(self, name: str, head: Head, selector: StreamSelector) -> None:
         self.name, self.head, self.selector = name, head, selector
         self.backlog = Backlog(selector.labels.rows)
+        self._story = Story(selector, head.trace)
         self._decisions: list[dict[str, Any]] = []
 
     @classmethod
@@ -61,13 +65,7 @@ class Job:
         yield self._document("counts") | {"seen": self.selector.seen, "counts": self.selector.counts}
 
     def selection(self) -> dict[str, Any]:
-        facts = ("seen", "rows", "rows_left_out", "explained", "shortfall", "counts")
-        k, rule, *_ = self.selector.settings
-        return {
-            **{"v": VERSION, "job": self.name, "closed": self.head.closed, "k": k, "rule": rule},
-            **{fact: getattr(self.selector, fact) for fact in facts},
-            "selected": [pick._asdict() for pick in self.selector.members],
-        }
+        return {"v": VERSION} | self._story.document(self.name, self.head.closed)
 
     def pieces(self) -> dict[str, Piece]:
         """A closed job needs only to be known."""
@@ -75,6 +73,8 @@ class Job:
         return {HEAD: Piece(head, lambda: head)} | ({} if self.head.closed else self.selector.pieces())
 
     def _tell(self, decisions: Iterable[Decision]) -> None:
+        decisions = list(decisions)
+        self.head.trace.follow(decisions, self.selector)
         for decision in decisions:
             self._decisions.append(self._document("decision") | {"sequence": self.head.sequence} | decision.to_dict())
             self.head.sequence += 1

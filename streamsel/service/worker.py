@@ -91,6 +91,8 @@ class Worker(ConsumerRebalanceListener):
                 for record in records:
                     if record.offset >= desk.offset:  # A rebalance may have just wound the consumer back.
                         desk.handle(record.key, record.value, record.offset)
+        if not batches:
+            self._pass_markers()
         self._follow_assignment()
         for lane in list(self._lanes.values()):
             self._tend(lane)
@@ -106,6 +108,14 @@ class Worker(ConsumerRebalanceListener):
                 raise BrokerError(self._cluster.scrub(f"cannot read from {self._cluster.address}: {error}")) from None
             logger.warning("reading failed, and is tried again: %s", self._cluster.scrub(str(error)))
         return {}
+
+    def _pass_markers(self) -> None:
+        """Move past the markers that end senders' transactions, or their ageing out would look like lost input."""
+        for source in self._reading:
+            if self.health.lags.get(source.partition) and (desk := self._lanes[source].desk):
+                with suppress(KeyError, KafkaError):
+                    position = self._consumer.position(source, 0) or 0
+                    desk.offset = desk.offset if self._rebalanced.is_set() else max(desk.offset, position)
 
     def _joined(self) -> bool:
         """Wait a while for a rebalance, if there is one.
@@ -160,7 +170,7 @@ class Worker(ConsumerRebalanceListener):
         if lane.desk is None:
             lane.desk = result
         else:
-            self.health.committed(result.tally, time.monotonic() - lane.since)
+            self.health.metrics.committed(result.tally, time.monotonic() - lane.since)
         lane.task = None
 
     def _read(self, lane: Lane, desk: Desk, wanted: bool) -> None:

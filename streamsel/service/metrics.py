@@ -1,0 +1,22 @@
+"""An instance's figures for Prometheus. They count committed work alone, and hold no user's text."""
+
+from collections.abc import Mapping
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+
+from streamsel.core.decisions import OUTCOMES
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        features = Counter("streamsel_features", "Features judged, by outcome", ["outcome"], registry=registry)
+        refused = Counter("streamsel_refused_messages", "Messages sent to the errors topic", registry=registry)
+        self._counters = {"refused": refused} | {outcome: features.labels(outcome) for outcome in map(str, OUTCOMES)}
+        self._commits = Histogram("streamsel_commit_seconds", "Time that a transaction took", registry=registry)
+        self.lag = Gauge("streamsel_lag_messages", "Unread messages on this instance's partitions", registry=registry)
+
+    def committed(self, tally: Mapping[str, int], seconds: float) -> None:
+        self._commits.observe(seconds)
+        for name, count in tally.items():
+            self._counters[name].inc(count)

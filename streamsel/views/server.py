@@ -1,0 +1,81 @@
+"""The read-only web server, on a thread of its own."""
+
+import ipaddress
+import socket
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import msgspec
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from streamsel.views.page import live_page, plotly_js
+
+# Gives each job's document as JSON, by name, or raises ConnectionError.
+Jobs = Callable[[], Mapping[str, bytes]]
+HEADERS = [("x-content-type-options", "nosniff"), ("x-frame-options", "DENY")]
+
+
+class _Summary(msgspec.Struct):
+    job: str
+    seen: int
+    closed: bool
+    explained: float | None
+    selected: list[msgspec.Raw]
+
+
+def page_routes(jobs: Jobs) -> list[Route]:
+    def listing(_: Request) -> Response:
+        summaries = (msgspec.json.decode(document, type=_Summary) for _, document in sorted(jobs().items()))
+        return JSONResponse(
+            [
+                {"job": s.job, "seen": s.seen, "closed": s.closed, "kept": len(s.selected), "explained": s.explained}
+                for s in summaries
+            ]
+        )
+
+    def one(request: Request) -> Response:
+        if (document := jobs().get(request.query_params.get("name", ""))) is None:
+            return JSONResponse({"error": "no such job"}, 404)
+        return Response(document, media_type="application/json")
+
+    cached = {"cache-control": "max-age=86400"}
+    return [
+        Route("/", lambda _: HTMLResponse(live_page())),
+        Route("/plotly.js", lambda _: Response(plotly_js(), headers=cached, media_type="text/javascript")),
+        Route("/api/jobs", listing),
+        Route("/api/job", one),
+    ]
+
+
+@contextmanager
+def serving(host: str, port: int, routes: Sequence[Route]) -> Iterator[str]:
+    """Serve while the block runs, and yield the page's address."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise OSError(f"cannot serve the page on {host}:{port}: {error.strerror}") from None
+    bound, port = listener.getsockname()[:2]
+    shown = f"[{host}]" if ":" in host else host
+    # A web site can point its own name at loopback; only the Host header shows that.
+    hosts = ["localhost", "127.0.0.1", "[::1]", shown] if ipaddress.ip_address(bound).is_loopback else ["*"]
+    app = Starlette(
+        routes=routes,
+        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)],
+        exception_handlers={ConnectionError: lambda _, error: PlainTextResponse(str(error), 503)},
+    )
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", headers=HEADERS))
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True, name="streamsel-page")
+    thread.start()
+    try:
+        yield f"http://{shown}:{port}/"
+    finally:
+        server.should_exit = True
+        thread.join(2)
+        listener.close()
