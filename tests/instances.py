@@ -35,10 +35,10 @@ def columns_message(X, names):
 
 
 class Instance:
-    def __init__(self, address, prefix, partitions):
+    def __init__(self, address, prefix, partitions, options=()):
         self.lines = []
         self.process = subprocess.Popen(
-            command("serve", "--kafka", address, "--prefix", prefix, "--partitions", partitions),
+            command("serve", "--kafka", address, "--prefix", prefix, "--partitions", partitions, *options),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
@@ -128,10 +128,10 @@ class Outputs:
 class Service(ExitStack):
     """A context that starts one instance, and leaves no process behind."""
 
-    def __init__(self, address, prefix, partitions=4):
+    def __init__(self, address, prefix, partitions=4, options=()):
         super().__init__()
         self.address, self.prefix, self.partitions = address, prefix, partitions
-        self.instances, self._sent = [], deque()
+        self.options, self.instances, self._sent = options, [], deque()
 
     def __enter__(self):
         try:
@@ -152,7 +152,7 @@ class Service(ExitStack):
         return self
 
     def start(self, wait=True):
-        instance = Instance(self.address, self.prefix, self.partitions)
+        instance = Instance(self.address, self.prefix, self.partitions, self.options)
         self.callback(instance.end, signal.SIGKILL)
         self.instances.append(instance)
         if wait:

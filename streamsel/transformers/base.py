@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from river import base
 
+from streamsel._html import summary
 from streamsel.core.labels import LabelMatrix
 from streamsel.core.settings import checked_k
 from streamsel.core.vectors import as_frame, is_pandas, is_sparse
@@ -73,6 +74,10 @@ class WindowSelector(base.Transformer):
     @property
     def frozen(self) -> bool:
         return self._frozen
+
+    def _repr_html_(self) -> str:
+        title = f"{type(self).__name__}: {len(self._scores):,} features kept"
+        return summary(title, ("feature", "score"), self._scores.items())
 
     def freeze(self) -> Self:
         """Keep the present selection: `learn_one` and `learn_many` ignore their rows from now on."""
