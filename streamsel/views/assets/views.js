@@ -80,6 +80,7 @@ function table(body, columns, rows, className = "stacked") {
   for (const row of rows) lines.append(element("tr", {}, ...row.map(cell)));
   const next = element("table", { className }, element("thead", {}, element("tr", {}, ...headings)), lines);
   body.className = "scroll";
+  body.tabIndex = 0;
   if (!next.isEqualNode(body.firstChild)) body.replaceChildren(next);
 }
 
@@ -110,7 +111,7 @@ function plot(body, traces, { xaxis, yaxis, ...layout }) {
 
 function drawSelected(card, { selected, closed }) {
   const none = closed ? "No feature was selected." : "No feature is selected yet.";
-  const body = card.show(selected.length ? "What is kept, and why." : none, selected.length);
+  const body = card.show(selected.length ? `${plural(selected.length, "feature")} kept, and why.` : none, selected.length);
   table(
     body,
     [["Feature", "name"], ["Score", "number"], ["Relevance", "number"], ["Labels", "prose"], ["Reason", "prose"]],
@@ -122,7 +123,7 @@ function drawStages(card, { counts }) {
   const stages = [...KEPT, ...DROPPED].filter((stage, i) => counts[stage] || i < KEPT.length + 3);
   const values = stages.map((stage) => counts[stage] ?? 0);
   const filled = values.some(Boolean);
-  const body = card.show(filled ? "Blue outcomes were let in, grey ones were not." : "No feature has arrived yet.", filled);
+  const body = card.show(filled ? "On arrival: blue was let in, grey was not." : "No feature has arrived yet.", filled);
   if (!filled) return;
   const bars = {
     type: "bar",
@@ -134,7 +135,10 @@ function drawStages(card, { counts }) {
     hoverinfo: "skip",
     marker: { color: stages.map((stage) => color(KEPT.includes(stage) ? "accent" : "dropped")) },
   };
-  plot(body, [bars], { xaxis: { visible: false, range: [0, 1.25 * Math.max(...values)] }, yaxis: { autorange: "reversed" } });
+  plot(body, [bars], {
+    xaxis: { visible: false, range: [0, 1.25 * Math.max(...values)] },
+    yaxis: { autorange: "reversed", showgrid: false },
+  });
 }
 
 function drawHistory(card, { seen, view: { history } }) {
@@ -179,7 +183,7 @@ function drawHeat(card, { selected, view: { heat, labels, label_count } }) {
     text: z.map((row, i) =>
       row.map((share, j) => `${plotText(features[i].name)}<br>tells ${percent(share)} of<br>${plotText(shown[j].name)}`),
     ),
-    colorscale: [[0, color("faint")], [1, color("accent")]],
+    colorscale: [[0, color("faint")], [0.15, color("tint")], [1, color("accent")]], // Small shares must show too.
     colorbar: { thickness: 10, outlinewidth: 0, tickformat: "~%", ypad: 0 },
   };
   const ticks = (list, room) => ({
@@ -218,7 +222,7 @@ function drawGraph(card, { view: { labels, edges, label_count } }) {
   const width = body.clientWidth;
   const lines = Math.ceil(labels.length / 2);
   const height = Math.min(420, 60 + 110 * lines);
-  const radius = Math.min(150, 0.2 * width);
+  const radius = Math.min(150, (width < 480 ? 0.13 : 0.2) * width);
   const largest = Math.min(38, (height - 50) / lines);
   const places = [];
   ringOrder(labels, edges).forEach((label, i) => {
@@ -241,7 +245,7 @@ function drawGraph(card, { view: { labels, edges, label_count } }) {
     };
   });
   const heaviest = Math.max(1e-12, ...labels.map(({ weight }) => weight));
-  const room = (place) => Math.floor((width / 2 - Math.abs(place.x) - largest / 2 - 6) / 7);
+  const room = (place) => Math.floor((width / 2 - Math.abs(place.x) - largest / 2 - 6) / 7.8);
   const nodes = {
     x: places.map(({ x }) => x),
     y: places.map(({ y }) => y),
@@ -320,11 +324,15 @@ function jobViews() {
 
 // The evaluation report
 
-const size = ({ k, sizes }) => k ?? sizes.reduce((sum, n) => sum + n, 0) / sizes.length;
+const used = ({ sizes }) => sizes.reduce((sum, n) => sum + n, 0) / sizes.length;
+const size = (result) => result.k ?? used(result);
+
+/** A method may find fewer features than it was asked for. */
+const sizeText = (r) => (used(r) < size(r) ? `${count(used(r))} of ${count(r.k)}` : count(size(r)));
 
 function drawMetric(body, metric, results) {
   const methods = [...new Set(results.map(({ method }) => method))].filter((method) => method !== "none");
-  const describe = (r) => `${decimal(r[metric])} ± ${decimal(r.deviation?.[metric])} with ${count(size(r))} features`;
+  const describe = (r) => `${decimal(r[metric])} ± ${decimal(r.deviation?.[metric])} with ${sizeText(r)} features`;
   const traces = methods.map((method, i) => {
     const points = results.filter((r) => r.method === method).sort((a, b) => size(a) - size(b));
     return {
@@ -353,7 +361,7 @@ function drawMetric(body, metric, results) {
     });
   }
   plot(body, traces, {
-    height: 320,
+    height: 360,
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
     xaxis: { title: { text: "number of features" }, range, ...(high - low < 5 && { dtick: 1 }) },
@@ -363,17 +371,19 @@ function drawMetric(body, metric, results) {
 function showEvaluation({ title, results }) {
   const plots = METRICS.map(([metric, name]) => card(metric, name));
   const numbers = card("results", "Results", "wide");
-  const folds = results[0]?.folds;
+  const folds = results.length ? `, the mean of ${plural(results[0].folds, "fold")}` : "";
+  const short = results.some((r) => used(r) < size(r));
+  const caveat = short ? " Points stand at the number asked for; the table says where fewer were found." : "";
   document.title = `${visible(title)} · streamsel`;
   main.replaceChildren(
     element("h1", {}, title),
-    element("p", { id: "summary" }, `ML-kNN on the selected features${folds ? `, the mean of ${plural(folds, "fold")}` : ""}.`),
+    element("p", { id: "summary" }, `ML-kNN on the selected features${folds}.${caveat}`),
     element("div", { className: "cards three" }, ...plots.map(({ node }) => node), numbers.node),
   );
   table(
     numbers.show(results.length ? "" : "There are no results.", results.length),
     [["Method", "name"], ["Features", "number"], ...METRICS.map(([, name]) => [name, "number"])],
-    results.map((r) => [r.method === "none" ? "all features" : r.method, count(size(r)), ...METRICS.map(([m]) => decimal(r[m]))]),
+    results.map((r) => [r.method === "none" ? "all features" : r.method, sizeText(r), ...METRICS.map(([m]) => decimal(r[m]))]),
   );
   redraw = () =>
     METRICS.forEach(([metric, , better], i) => {
