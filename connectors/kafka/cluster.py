@@ -106,6 +106,10 @@ class Cluster:
             return f"Kafka at {self.address} refused the login; check sasl_mechanism, the user and the password: {told}"
         if _is_tls(told) or ("SSL" in self._protocol and failure and not isinstance(failure, KafkaError)):
             return f"TLS with Kafka at {self.address} failed; check the ssl_ settings and the listener: {told}"
+        if "SASL" in self._protocol and "socket disconnected" in told:
+            # A broker hangs up right after it refuses, and the client may see that before the refusal.
+            doubt = f"it refused the login, or else does it speak {self._protocol}?"
+            return f"Kafka at {self.address} hung up: {doubt} Check sasl_mechanism, the user and the password"
         if failure is None and "Timeout" not in type(error).__name__:
             return f"cannot make a Kafka client with these settings: {told}"
         return f"cannot reach Kafka at {self.address}; is it up, and does it speak {self._protocol}? {told}"

@@ -33,7 +33,7 @@ def keep_twins(problem: Problem, ranking: Ranking, members: int) -> Ranking:
     swaps: dict[int, int] = {}
     for member, rival in pairs:
         if rival not in swaps and member not in swaps.values():
-            (held, _), (offered, _) = problem.describe([member, rival])
+            held, offered = (problem.target.weights @ told for told in problem.information([member, rival]))
             if offered <= TWIN_RATIO * held:
                 swaps[rival] = member
     return _swapped(ranking, swaps)
