@@ -1,5 +1,6 @@
 """Starting numba for a command."""
 
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,13 +10,21 @@ from typing import Any
 from streamsel.cli.text import notice
 
 _BLAS = "scipy.linalg.cython_blas"
+# The parent meets any fault itself, so the helper need not speak.
+_SILENT: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
 
 
 @contextmanager
 def compile_notice() -> Iterator[None]:
-    """Say so, once, if numba compiles within the block. Loading from its cache is silent."""
+    """Say so, once, if numba compiles within the block. Loading from its cache is silent.
+
+    numba compiles on one core, so a second process meanwhile puts the largest kernel, the loop, into the cache.
+    """
     _skip_blas_probe()
+    from numba import config
     from numba.core import event
+
+    helpers: list[subprocess.Popen[bytes]] = []
 
     class Once(event.Listener):  # type: ignore[misc]
         said = False
@@ -24,12 +33,21 @@ def compile_notice() -> Iterator[None]:
             if not self.said:
                 self.said = True
                 notice("compiling for this machine on the first run; later runs start quickly")
+                if config.NUMBA_NUM_THREADS > 1:
+                    helpers.append(subprocess.Popen([sys.executable, "-P", "-m", __name__], **_SILENT))
 
-        def on_end(self, _: Any) -> None:
-            pass
+        def on_end(self, ended: Any) -> None:
+            # The loop is needed right after the screen.
+            if helpers and ended.data["dispatcher"].py_func.__name__ == "measure_columns":
+                helpers[0].wait()
 
-    with event.install_listener("numba:compile", Once()):
-        yield
+    try:
+        with event.install_listener("numba:compile", Once()):
+            yield
+    finally:
+        for helper in helpers:
+            helper.kill()
+            helper.wait()
 
 
 def _skip_blas_probe() -> None:
@@ -42,3 +60,22 @@ def _skip_blas_probe() -> None:
             import_module("numba.np.arraymath")
     finally:
         del sys.modules[_BLAS]
+
+
+def _compile_loop() -> None:
+    """Judge one blank column that was never screened."""
+    from streamsel.core.counting import Target
+    from streamsel.core.labels import label_matrix
+    from streamsel.core.members import Members
+    from streamsel.core.screening import Screen
+    from streamsel.core.settings import ALPHA, Settings
+
+    labels = label_matrix([0, 1])
+    target = Target.of(labels, labels.positives / 2)
+    blank = Screen(target).room(1, 0)
+    blank.measures.fill(0)
+    Members(target, Settings(None, "joint", ALPHA, None)).judge_one(0, blank)
+
+
+if __name__ == "__main__":
+    _compile_loop()

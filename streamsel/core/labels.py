@@ -46,7 +46,7 @@ class LabelMatrix:
         cells = np.flatnonzero(places[self.indices] >= 0)
         starts = np.searchsorted(cells, self.starts)
         rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-        indices = np.sort(rows * len(labels) + places[self.indices[cells]]) % len(labels)
+        indices = np.sort(rows * len(labels) + places[self.indices[cells]]) % max(len(labels), 1)
         names = [self.names[label] for label in labels]
         return LabelMatrix(starts, indices.astype(np.uint16), names, self.rows, self.kept, self.index)
 

@@ -43,16 +43,16 @@ class Screen:
         self._rows = len(target.xlogx) - 1
         self._scratch = BinScratch.empty(self._rows)
         self._counts, self._code = Counts.empty(len(target.weights)), Code.empty(len(target.weights))
-        self._one = self._room(1, self._rows)
+        self._one = self.room(1, self._rows)
 
     def __call__(self, block: Block) -> Screened:
-        return self._fill(block, self._room(len(block.categorical), len(block.values)))
+        return self._fill(block, self.room(len(block.categorical), len(block.values)))
 
     def one(self, block: Block) -> Screened:
         """Screen a single column. The result holds until the next call."""
         return self._fill(block, self._one)
 
-    def _room(self, columns: int, values: int) -> Screened:
+    def room(self, columns: int, values: int) -> Screened:
         return Screened(Binned.empty(columns, values, self._rows), np.empty((3, columns)))
 
     def _fill(self, block: Block, out: Screened) -> Screened:
