@@ -6,10 +6,11 @@ import numpy as np
 
 from streamsel.core.labels import LabelMatrix
 from streamsel.core.settings import checked_k
+from streamsel.core.vectors import is_sparse
 from streamsel.methods.fisher_score import fisher_scores
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.methods.rough_set import RoughSet
-from streamsel.methods.sampling import sample_rows
+from streamsel.methods.sampling import balanced_labels, sample_rows
 from streamsel.methods.scaling import scaled
 from streamsel.streams import Array
 
@@ -18,6 +19,8 @@ SHORTLIST_SHARE = 1.25
 SHORTLIST_WITHOUT_K = 100
 # Memory grows with the pairs of labels.
 MOST_LABELS = 2000
+# Additions that take some seconds, and the labels that are used however long they take.
+MOST_WORK, FEW_LABELS = 2e9, 100
 
 
 def fisher_nrs(
@@ -30,7 +33,8 @@ def fisher_nrs(
     k = checked_k(k)
     _check_whole("max_rows", max_rows, least=2)
     _check_whole("seed", seed, least=0)
-    labels, notices = _varying(problem.labels)
+    kept, notices = balanced_labels(problem.labels, _most_labels(problem))
+    labels = problem.labels.only(kept)
     if not labels.names or not len(columns := problem.relevant() if k is None else problem.usable):
         return Ranking([], [], [])
     # Rounded, so that round-off does not break a tie.
@@ -64,16 +68,12 @@ def _shortlist(problem: Problem, ranked: Array, k: int | None) -> Array:
     return np.flatnonzero((np.arange(len(ranked)) < k) | np.isin(ranked, problem.relevant()))
 
 
-def _varying(labels: LabelMatrix) -> tuple[LabelMatrix, list[str]]:
-    """Keep the labels that vary, and of too many, those that vary most."""
-    rarer = np.minimum(labels.positives, labels.shape[0] - labels.positives)
-    varying = np.count_nonzero(rarer)
-    kept = np.sort(np.argsort(-rarer, kind="stable")[: min(varying, MOST_LABELS)])
-    cells = np.isin(labels.indices, kept)
-    starts = np.concatenate([[0], cells.cumsum()])[labels.starts]
-    indices = np.searchsorted(kept, labels.indices[cells]).astype(np.uint16)
-    notices = [f"Only the {len(kept):,} most balanced of {varying:,} labels were used."] if varying > len(kept) else []
-    return LabelMatrix(starts, indices, [labels.names[label] for label in kept], labels.shape[0]), notices
+def _most_labels(problem: Problem) -> int:
+    """Return how many labels the score has time for. Each value that is not 0 meets each pair of its row's labels."""
+    values = problem.X.count_nonzero() if is_sparse(problem.X) else np.count_nonzero(problem.X)
+    work = values * np.mean(np.diff(problem.labels.starts) ** 2) / 2
+    share = math.sqrt(MOST_WORK / max(work, MOST_WORK))
+    return min(MOST_LABELS, max(math.ceil(share * len(problem.labels.names)), FEW_LABELS))
 
 
 def _carried(labels: LabelMatrix, rows: Array) -> Array:

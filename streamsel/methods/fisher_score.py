@@ -11,6 +11,7 @@ from streamsel._jit import kernel
 from streamsel.core.graph import label_graph
 from streamsel.core.information import split_entropy, xlogx_table
 from streamsel.core.labels import LabelMatrix
+from streamsel.core.threads import in_order
 from streamsel.core.vectors import is_sparse
 from streamsel.methods.problem import Problem
 from streamsel.methods.scaling import min_max
@@ -48,15 +49,21 @@ def fisher_scores(problem: Problem, columns: Array, labels: LabelMatrix) -> Arra
     def score(parts: Parts) -> Array:
         return _scores(*parts, labels.starts, labels.indices, labels.positives, *pairs)
 
-    scores = np.zeros(problem.X.shape[1])
-    for some, block in _blocks(problem, columns[~problem.categorical[columns]]):
-        scores[some] = score(_numbers(block))
+    def score_block(some: Array) -> Array:
+        block = _block(problem, some)
+        if problem.categorical[some[0]]:
+            return score(_categories(block))
+        scores = score(_numbers(block))
         if (missing := np.isnan(block.data)).any():
             # Whether a value is there can say more than the value does.
             block.data = missing.astype(np.float64)
-            scores[some] = np.maximum(scores[some], score(_numbers(block)))
-    for some, block in _blocks(problem, columns[problem.categorical[columns]]):
-        scores[some] = score(_categories(block))
+            scores = np.maximum(scores, score(_numbers(block)))
+        return scores
+
+    nominal, scores = problem.categorical[columns], np.zeros(problem.X.shape[1])
+    groups = [*_groups(problem, columns[~nominal]), *_groups(problem, columns[nominal])]
+    for some, found in zip(groups, in_order(score_block, groups), strict=True):
+        scores[some] = found
     return np.asarray(scores[columns])
 
 
@@ -88,16 +95,24 @@ def correlations(sizes: Array, density: float) -> Array:
     return np.asarray((1 - density) * present + density * absent)
 
 
-def _blocks(problem: Problem, columns: Array) -> Iterator[tuple[Array, "sparse.csc_array[np.float64]"]]:
-    """Yield copies in one form for dense and sparse storage, so that both give the same sums."""
+def _groups(problem: Problem, columns: Array) -> Iterator[Array]:
     X = problem.X
     cells = np.diff(X.indptr)[columns] if is_sparse(X) else np.full(len(columns), X.shape[0])
-    for some in np.split(columns, np.flatnonzero(np.diff(cells.cumsum() // BLOCK_CELLS)) + 1):
-        if len(some):
-            block = sparse.csc_array(X[:, some].astype(np.float64))
-            block.sum_duplicates()
-            block.eliminate_zeros()
-            yield some, block
+    return filter(len, np.split(columns, np.flatnonzero(np.diff(cells.cumsum() // BLOCK_CELLS)) + 1))
+
+
+def _block(problem: Problem, columns: Array) -> "sparse.csc_array[np.float64]":
+    """Return a copy in one form for dense and sparse storage, so that both give the same sums."""
+    values = problem.X[:, columns].astype(np.float64)
+    if is_sparse(values):
+        block = sparse.csc_array(values)
+    else:  # scipy's own way from dense sorts every cell.
+        rows, width = values.shape
+        cells = values.T.ravel(), np.tile(np.arange(rows), width), np.arange(width + 1) * rows
+        block = sparse.csc_array(cells, values.shape)
+    block.sum_duplicates()
+    block.eliminate_zeros()
+    return block
 
 
 def _numbers(block: "sparse.csc_array[np.float64]") -> Parts:

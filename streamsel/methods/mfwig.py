@@ -14,7 +14,7 @@ from streamsel.methods.clusters import label_clusters, label_significance, turns
 from streamsel.methods.granules import Granules
 from streamsel.methods.margins import coefficients, feature_weights, margins
 from streamsel.methods.problem import Problem, Ranking
-from streamsel.methods.sampling import sample_rows
+from streamsel.methods.sampling import balanced_labels, sample_rows
 from streamsel.methods.scaling import scaled
 from streamsel.streams import Array
 
@@ -45,7 +45,7 @@ def mfwig(
     for name, value, least in (("clusters", clusters, 1), ("max_rows", max_rows, 2), ("seed", seed, 0)):
         if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
             raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
-    labels, few_labels = varying_labels(problem)
+    labels, few_labels = balanced_labels(problem.labels, MOST_LABELS)
     if not len(labels):
         return Ranking([], [], [])
     columns, few_columns = shortlist(problem, k)
@@ -60,15 +60,6 @@ def mfwig(
         [_reason(pick) for pick in picks],
         few_labels + few_columns + few_rows,
     )
-
-
-def varying_labels(problem: Problem) -> tuple[Array, list[str]]:
-    """Return the labels that vary, and of too many, those that vary most."""
-    positives = problem.labels.positives
-    rarer = np.minimum(positives, problem.labels.shape[0] - positives)
-    varying = int(np.count_nonzero(rarer))
-    kept = np.sort(np.argsort(-rarer, kind="stable")[: min(varying, MOST_LABELS)])
-    return kept, [f"Only the {len(kept):,} most balanced of {varying:,} labels were used."] * (varying > len(kept))
 
 
 def shortlist(problem: Problem, k: int | None) -> tuple[Array, list[str]]:

@@ -38,3 +38,12 @@ def _rows_of_rare_labels(labels: LabelMatrix, shuffled: Array, most: int) -> Arr
     order = np.lexsort((positives[owners], turns))
     queue = rows[order][turns[order] < KEPT_PER_LABEL]
     return np.asarray(queue[np.sort(np.unique(queue, return_index=True)[1])])
+
+
+def balanced_labels(labels: LabelMatrix, most: int) -> tuple[Array, list[str]]:
+    """Return the labels that vary, and of too many, those that vary most."""
+    rarer = np.minimum(labels.positives, labels.shape[0] - labels.positives)
+    varying = np.count_nonzero(rarer)
+    kept = np.sort(np.argsort(-rarer, kind="stable")[: min(varying, most)])
+    notices = [f"Only the {len(kept):,} most balanced of {varying:,} labels were used."] if varying > len(kept) else []
+    return kept, notices

@@ -242,3 +242,10 @@ def test_degenerate_input(X, Y, most, store, k):
 def test_bad_parameters_are_named(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
         fisher_nrs(Problem([[0], [1]], [0, 1]), **options)
+
+
+def test_rows_with_very_many_labels_use_fewer_of_them_and_say_so(monkeypatch):
+    monkeypatch.setattr("streamsel.methods.fisher_nrs.MOST_WORK", 1000)
+    X = np.random.default_rng(0).normal(size=(100, 5))
+    ranking = fisher_nrs(Problem(X, X[:, [2]] > np.linspace(-1, 1, 150)), 1)
+    assert (ranking.columns, ranking.notices) == ([2], ["Only the 100 most balanced of 150 labels were used."])
