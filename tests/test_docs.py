@@ -1,0 +1,31 @@
+"""The manual's Python examples run, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+# The Kafka page's examples name a broker on the reader's own machine.
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p) and p.stem != "kafka-client"], ids=lambda p: p.stem)
+def test_the_examples_run(page, tmp_path, monkeypatch, request):
+    code = "\n".join(examples(page))
+    for name, stem in re.findall(r'read_arff\("((\w+)\.arff[.\w]*)"', code):
+        data = request.getfixturevalue("shared") / "data"
+        (tmp_path / name).symlink_to(data / f"{stem}.arff.xz")
+        (tmp_path / f"{stem}.xml").symlink_to(data / f"{stem}.xml")
+    monkeypatch.chdir(tmp_path)
+    exec(compile(code, page.name, "exec"), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
