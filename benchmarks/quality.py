@@ -7,6 +7,7 @@ from benchmarks.splits import Trial
 from streamsel import StreamSelector
 
 ORDERS = 10
+SHARES = 0.5, 0.6, 0.7, 0.8, 0.9
 
 
 def streamed(trial, k, seed, rule="joint"):
@@ -23,15 +24,18 @@ def streamed(trial, k, seed, rule="joint"):
 def main():
     columns = "joint", "least", "most", "fastcan", "chi2", "lead", "pairwise", "joint, no k", "its size"
     heading("Average precision of ML-kNN", "set", "k", *columns)
-    runs, others = [], []
+    runs, others, smaller = [], [], []
     for name, k in SIZES.items():
         trial = Trial(name)
         runs.append([streamed(trial, k, seed)[0] for seed in range(ORDERS)])
         others.append(
             [trial.fastcan(k), trial.chi2(k), streamed(trial, k, 0, "pairwise")[0], *streamed(trial, None, 0)]
         )
+        smaller.append([streamed(trial, round(share * k), 0)[0] for share in SHARES])
         line(name, k, runs[-1], *others[-1])
     line("mean", "", np.mean(runs, axis=0), *np.mean(others, axis=0))
+    heading("With fewer features than fastcan", "share of its k", *(f"{share:.0%}" for share in SHARES))
+    row("mean lead", *(f"{lead:+.4f}" for lead in np.mean(smaller, axis=0) - np.mean(others, axis=0)[0]))
 
 
 def line(name, k, runs, fastcan, chi2, pairwise, unbounded, size):
