@@ -116,20 +116,23 @@ def _block(problem: Problem, columns: Array) -> "sparse.csc_array[np.float64]":
 
 
 def _numbers(block: "sparse.csc_array[np.float64]") -> Parts:
+    starts, values = block.indptr.astype(np.intp), block.data.copy()
+    _scale(starts, values, block.shape[0])
+    return Parts(np.arange(len(starts)), starts, block.indices.astype(np.intp), values)
+
+
+@kernel
+def _scale(starts: Array, cells: Array, rows: int) -> None:
     """Scale each column to a range of 1, leaving its zeros alone. A missing value is the mean of the others."""
-    (rows, width), starts, sizes = block.shape, block.indptr.astype(np.intp), np.diff(block.indptr)
-    owners = np.repeat(np.arange(width), sizes)
-    finite, missing = np.isfinite(block.data), np.isnan(block.data)
-    low = np.where(sizes < rows, 0.0, np.inf)
-    high = -low
-    np.minimum.at(low, owners[finite], block.data[finite])
-    np.maximum.at(high, owners[finite], block.data[finite])
-    values = min_max(block.data, low[owners], high[owners]) - min_max(np.zeros(width), low, high)[owners]
-    if missing.any():
-        present = rows - np.bincount(owners[missing], minlength=width)
-        means = np.bincount(owners[~missing], values[~missing], width) / np.maximum(present, 1)
-        values[missing] = means[owners[missing]]
-    return Parts(np.arange(width + 1), starts, block.indices.astype(np.intp), values)
+    for column in range(len(starts) - 1):
+        values = cells[starts[column] : starts[column + 1]]
+        zero, total, present = min_max(values, rows), 0.0, rows
+        for i in range(len(values)):
+            values[i] -= zero
+            total += values[i] if values[i] == values[i] else 0.0
+            present -= values[i] != values[i]
+        for i in range(len(values)):
+            values[i] = values[i] if values[i] == values[i] else total / max(present, 1)
 
 
 def _categories(block: "sparse.csc_array[np.float64]") -> Parts:

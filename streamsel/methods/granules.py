@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import bare_kernel, step
+from streamsel.methods.presence import popcount
 from streamsel.streams import Array
 
 # A row at exactly the margin is a neighbour, whatever the round-off.
@@ -16,12 +17,32 @@ DECIMALS = 12
 LOW, HIGH, PLACE, ORDER = range(4)
 
 
+class Grid(NamedTuple):
+    """Room to count the rows in any rectangle of two features' sorted orders, both cut into strips of 64.
+
+    `marks[i, j]` has a bit for each place in the second feature's strip j whose row is in the first one's strips
+    before i, and `earlier[i, j]` counts such rows before strip j. `firsts[i, n]` has a bit for each of the n places in
+    the first feature's strip i that come first by the second.
+    """
+
+    marks: Array
+    earlier: Array
+    firsts: Array
+
+    @staticmethod
+    def empty(rows: int) -> "Grid":
+        strips = rows // 64 + 1
+        square = strips + 1, strips
+        return Grid(np.zeros(square, np.uint64), np.zeros(square, np.uint32), np.zeros((strips, 65), np.uint64))
+
+
 class Granules(NamedTuple):
     """For each feature, `runs` has each row's LOW and HIGH ends, its PLACE when sorted, and the rows in ORDER."""
 
     runs: Array
     entropies: Array
     logs: Array
+    grid: Grid
 
     @classmethod
     def of(cls, values: Array, nominal: Array, weights: Array, margins: Array) -> "Granules":
@@ -30,9 +51,13 @@ class Granules(NamedTuple):
         runs = np.empty((width, 4, count), np.int32)
         for feature, weight in enumerate(weights):
             reach = margins / weight + SLACK if weight else np.full(count, np.inf)
-            runs[feature] = _runs(np.ascontiguousarray(values[:, feature]), nominal[feature], reach)
+            if nominal[feature]:
+                reach = np.where(reach >= 1, np.inf, 0.0)
+            column = np.ascontiguousarray(values[:, feature])
+            runs[feature, ORDER] = order = column.argsort()
+            _fill_runs(column, column[order], reach, runs[feature])
         logs = np.log(np.maximum(np.arange(count + 1), 1) / count)
-        return cls(runs, -logs[runs[:, HIGH] - runs[:, LOW]].mean(axis=1), logs)
+        return cls(runs, -logs[runs[:, HIGH] - runs[:, LOW]].mean(axis=1), logs, Grid.empty(count))
 
     def label_information(self, Y: Array) -> Array:
         """Return the neighbourhood mutual information of each feature with each label, less what chance gives."""
@@ -48,19 +73,28 @@ class Granules(NamedTuple):
         if not (entropy := self.entropies[feature]):
             return 0.0
         count = len(self.logs) - 1
-        table = np.empty((count + 1, count // 32 + 1), np.int64)
-        joint = -_sum_joint_logs(self.runs[feature], self.runs[other], self.logs, table) / count
+        joint = -_sum_joint_logs(self.runs[feature], self.runs[other], self.logs, self.grid) / count
         return min(max(0.0, round(float((joint - self.entropies[other]) / entropy), DECIMALS)), 1.0)
 
 
-def _runs(values: Array, nominal: bool, reach: Array) -> tuple[Array, Array, Array, Array]:
-    """NaN sorts last and finds only NaN, so missing values are neighbours of each other alone."""
-    order = np.argsort(values, kind="stable")
-    ordered, places = values[order], np.empty_like(order)
-    places[order] = np.arange(len(order))
-    if nominal:
-        reach = np.where(reach >= 1, np.inf, 0)
-    return ordered.searchsorted(values - reach, "left"), ordered.searchsorted(values + reach, "right"), places, order
+@bare_kernel
+def _fill_runs(values: Array, ordered: Array, reach: Array, runs: Array) -> None:
+    """Search for all the rows' ends in step, with no branch. NaN sorts last, and is a neighbour of NaN alone."""
+    count, present = len(values), 0
+    for place in range(count):
+        runs[PLACE, runs[ORDER, place]] = place
+        runs[LOW, place] = runs[HIGH, place] = 0
+        present += values[place] == values[place]
+    left = present + 1
+    while left > 1:
+        half = left // 2
+        for row in range(count):
+            runs[LOW, row] += half * (ordered[np.uint32(runs[LOW, row] + half - 1)] < values[row] - reach[row])
+            runs[HIGH, row] += half * (ordered[np.uint32(runs[HIGH, row] + half - 1)] <= values[row] + reach[row])
+        left -= half
+    for row in range(count):
+        if values[row] != values[row]:
+            runs[LOW, row], runs[HIGH, row] = present, count
 
 
 def _chance_logs(classes: Array, count: int) -> Array:
@@ -92,34 +126,47 @@ def _sum_label_logs(runs: Array, carried: Array, logs: Array, chance: Array, bef
 
 
 @bare_kernel
-def _sum_joint_logs(first: Array, second: Array, logs: Array, table: Array) -> float:
-    """Sum over the rows the log of the share of rows that are neighbours on both features.
-
-    Line i of `table` marks where the first i rows by one feature fall by the other. A cell has 32 marks in its low
-    half, and the number of marks in earlier cells in its high half.
-    """
-    count, cells = first.shape[1], table.shape[1]
-    for cell in range(cells):
-        table[0, cell] = 0
-    for place in range(count):
-        mark = second[PLACE, first[ORDER, place]]
-        line, following = table[place], table[place + 1]
-        for cell in range(cells):
-            following[cell] = line[cell] + ((cell > mark >> 5) << 32)
-        following[mark >> 5] |= 1 << (mark & 31)
+def _sum_joint_logs(first: Array, second: Array, logs: Array, grid: Grid) -> float:
+    """Sum over the rows the log of the share of rows that are neighbours on both features."""
+    _fill_grid(first[PLACE], second[ORDER], grid)
     total = 0.0
-    for row in range(count):
+    for row in range(first.shape[1]):
         low, high, left, right = first[LOW, row], first[HIGH, row], second[LOW, row], second[HIGH, row]
-        inside = _marks(table, high, right) - _marks(table, high, left)
-        total += logs[inside - _marks(table, low, right) + _marks(table, low, left)]
+        inside = _corner(grid, high, right) - _corner(grid, high, left)
+        total += logs[np.uint32(inside - _corner(grid, low, right) + _corner(grid, low, left))]
     return total
 
 
 @step
-def _marks(table: Array, line: int, end: int) -> int:
-    """Count the marks of a line before `end`."""
-    cell = table[line, end >> 5]
-    bits = cell & ((1 << (np.int64(end) & 31)) - 1)
-    bits -= (bits >> 1) & 0x55555555
-    bits = (bits & 0x33333333) + ((bits >> 2) & 0x33333333)
-    return int((cell >> 32) + (((((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101) >> 24) & 0xFF))
+def _fill_grid(places: Array, order: Array, grid: Grid) -> None:
+    marks, earlier, firsts = grid
+    for strip in range(len(firsts)):
+        earlier[strip, 0] = 0  # Lent to count each strip's rows.
+        for j in range(len(firsts)):
+            marks[strip + 1, j] = 0
+    for at in range(len(order)):
+        place = places[np.uint32(order[at])]
+        i = np.uint32(place >> 6)
+        marks[i + 1, at >> 6] |= _bit(at)
+        firsts[i, earlier[i, 0] + 1] = firsts[i, earlier[i, 0]] | _bit(place)
+        earlier[i, 0] += 1
+    for strip in range(len(marks)):
+        count = 0
+        for j in range(len(firsts)):
+            marks[strip, j] |= marks[max(strip - 1, 0), j]
+            earlier[strip, j] = count
+            count += popcount(marks[strip, j])
+
+
+@step
+def _corner(grid: Grid, first: int, second: int) -> int:
+    """Count the rows that come before a place by the first feature and before a place by the second."""
+    i, j, one = np.uint64(first >> 6), np.uint64(second >> 6), np.uint64(1)
+    before = grid.earlier[i, j] + popcount(grid.marks[i, j] & (_bit(second) - one))
+    through = grid.earlier[i + one, j] + popcount(grid.marks[i + one, j] & (_bit(second) - one))
+    return int(before + popcount(grid.firsts[i, np.uint64(through - before)] & (_bit(first) - one)))
+
+
+@step
+def _bit(place: int) -> np.uint64:
+    return np.uint64(1) << np.uint64(place & 63)

@@ -34,14 +34,14 @@ def ig_mrmr(problem: Problem, k: int | None = None, *, shortlist: int = SHORTLIS
         raise ValueError(f"shortlist must be a whole number from 1 up, not {shortlist!r}")
     if not (isinstance(balance, numbers.Real) and 0 < balance < math.inf):
         raise ValueError(f"balance must be a number above 0, not {balance!r}")
-    gains, places = information_gain(problem)
+    gains, blocks = information_gain(problem)
     pool = np.flatnonzero(gains > 0) if k else np.intersect1d(problem.relevant(), np.flatnonzero(gains > 0))
     columns = np.sort(pool[np.argsort(-gains[pool], kind="stable")[: max(shortlist, k or 0)]])
     if not len(columns):
         return Ranking([], [], [])
     gaps = class_difference(problem, columns)
     relevance = balance * (1 + gaps / (gaps.max() or 1)) * gains[columns]
-    states = States.of((places[column] for column in columns), problem.labels.shape[0])
+    states = States.of(_locate(columns, blocks), problem.labels.shape[0])
     picks, scores, redundancies = pick_in_turn(relevance, states, problem.target.xlogx, k)
     reasons = [
         f"information gain {gains[columns[pick]]:.3g}, and mean redundancy {redundancy:.2g} with the picks before it"
@@ -50,18 +50,24 @@ def ig_mrmr(problem: Problem, k: int | None = None, *, shortlist: int = SHORTLIS
     return Ranking(columns[picks].tolist(), np.minimum.accumulate(scores).tolist(), reasons)
 
 
-def information_gain(problem: Problem) -> tuple[Array, list[tuple[Binned, int]]]:
-    """Return each column's gain, 0 if it is of no use, and where its states are."""
+def information_gain(problem: Problem) -> tuple[Array, list[Binned]]:
+    """Return each column's gain, 0 if it is of no use, and the blocks that hold the columns' states."""
     target, exclusive = problem.target, bool((np.diff(problem.labels.starts) == 1).all())
-    counts, gains, places = Counts.empty(len(target.weights)), [np.empty(0)], []
+    counts, gains, blocks = Counts.empty(len(target.weights)), [np.empty(0)], []
     for binned, measures in problem.screen():
         gains.append(np.empty(len(binned.kinds)))
         information_gains(binned, target, counts, exclusive, gains[-1])
         gains[-1][np.isnan(measures[CHANCE])] = 0
-        places += [(binned, column) for column in range(len(binned.kinds))]
+        blocks.append(binned)
     # The mean over labels is too small beside redundancy and their sum too large; the root lies between.
     scale = 1 if exclusive else math.sqrt(np.count_nonzero(target.weights))
-    return np.round(scale * np.concatenate(gains), DECIMALS), places
+    return np.round(scale * np.concatenate(gains), DECIMALS), blocks
+
+
+def _locate(columns: Array, blocks: list[Binned]) -> list[tuple[Binned, int]]:
+    starts = np.cumsum([0, *(len(block.kinds) for block in blocks)])
+    owners = starts.searchsorted(columns, "right") - 1
+    return [(blocks[owner], int(column - starts[owner])) for owner, column in zip(owners, columns, strict=True)]
 
 
 def class_difference(problem: Problem, columns: Array) -> Array:

@@ -3,11 +3,12 @@
 import numpy as np
 from scipy import linalg
 
+from streamsel._jit import bare_kernel
 from streamsel.streams import Array
 
 RIDGE = 1.0
 FITTED_CATEGORIES = 8
-BLOCK_CELLS = 1 << 21
+BLOCK_CELLS = 1 << 19
 
 
 def coefficients(values: Array, nominal: Array, Y: Array) -> Array:
@@ -51,34 +52,46 @@ def feature_weights(sizes: Array, significance: Array) -> Array:
 def margins(values: Array, nominal: Array, weights: Array, Y: Array, significance: Array) -> Array:
     """Return each row's distance to its nearest miss less that to its nearest hit, weighed by label, at least 0."""
     points = _filled(values[:, ~nominal]) * weights[~nominal]
-    codes = np.nan_to_num(values[:, nominal].T, nan=-np.inf)
-    norms, count = (points**2).sum(axis=1), len(values)
+    codes = np.ascontiguousarray(np.nan_to_num(values[:, nominal].T, nan=-np.inf))
+    norms, count, Y = (points**2).sum(axis=1), len(values), np.ascontiguousarray(Y.T)
     result = np.empty(count)
-    width = max(BLOCK_CELLS // count, 1)
-    for start in range(0, count, width):
-        block = np.arange(start, min(start + width, count))
-        squares = points @ (-2 * points[block].T)
-        squares += norms[:, None]
-        squares += norms[block]
+    height = max(BLOCK_CELLS // count, 1)
+    for start in range(0, count, height):
+        block = np.arange(start, min(start + height, count))
+        squares = (-2 * points[block]) @ points.T
+        squares += norms
+        squares += norms[block, None]
         # The root would blow up the round-off between equal rows.
         squares[squares < 1e-13 * norms.max()] = 0
-        for code, weight in zip(codes, weights[nominal], strict=True):
-            squares += (code[:, None] != code[block]) * weight**2
-        squares[block, block - start] = np.inf
-        result[block] = significance @ _label_margins(squares, Y, block)
+        _add_mismatches(codes, weights[nominal] ** 2, start, squares)
+        squares[block - start, block] = np.inf
+        _fill_margins(squares, squares.argsort(axis=1), start, Y, significance, result)
     return np.maximum(result, 0)
 
 
-def _label_margins(squares: Array, Y: Array, block: Array) -> Array:
-    """Return labels by rows of the block. A row with no hit or no miss for a label has no margin there."""
-    nearest, least = squares.argmin(axis=0), squares.min(axis=0)
-    result = np.empty((Y.shape[1], len(block)))
-    for label, carried in enumerate(Y.T):
-        rare = carried if 2 * carried.sum() <= len(carried) else ~carried
-        to_rare, to_common = squares[rare].min(axis=0, initial=np.inf), least.copy()
-        # Most rows have already met the common value in their nearest neighbour.
-        others = np.flatnonzero(rare[nearest])
-        to_common[others] = squares.take(others, axis=1)[~rare].min(axis=0)
-        with np.errstate(invalid="ignore"):
-            result[label] = (np.sqrt(to_common) - np.sqrt(to_rare)) * np.where(rare[block], 1, -1)
-    return np.where(np.isfinite(result), result, 0)
+@bare_kernel
+def _add_mismatches(codes: Array, costs: Array, start: int, squares: Array) -> None:
+    """Add a feature's cost wherever a row from `start` on differs from another row in its category."""
+    for row in range(len(squares)):
+        for feature in range(len(codes)):
+            own, cost = codes[feature, start + row], costs[feature]
+            for other in range(squares.shape[1]):
+                squares[row, other] += cost if codes[feature, other] != own else 0.0
+
+
+@bare_kernel
+def _fill_margins(squares: Array, order: Array, start: int, Y: Array, significance: Array, out: Array) -> None:
+    """The nearest row is a hit or a miss, and the first after it that differs is the other. `Y` is labels by rows.
+
+    A row with no hit or no miss for a label has no margin there.
+    """
+    for row in range(len(squares)):
+        nearest, margin = order[row, 0], 0.0
+        for label in range(len(Y)):
+            carried = Y[label]
+            for other in order[row, 1:-1]:  # The row itself comes last.
+                if carried[other] != carried[nearest]:
+                    gap = np.sqrt(squares[row, other]) - np.sqrt(squares[row, nearest])
+                    margin += significance[label] * (gap if carried[nearest] == carried[start + row] else -gap)
+                    break
+        out[start + row] = margin

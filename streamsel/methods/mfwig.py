@@ -10,6 +10,7 @@ from scipy import sparse
 
 from streamsel.core.graph import label_graph
 from streamsel.core.settings import checked_k
+from streamsel.core.threads import in_order
 from streamsel.methods.clusters import label_clusters, label_significance, turns
 from streamsel.methods.granules import Granules
 from streamsel.methods.margins import coefficients, feature_weights, margins
@@ -102,13 +103,15 @@ def cluster_queues(problem: Problem, rows: Array, columns: Array, labels: Array,
     given = problem.labels
     carried = sparse.csr_array((np.ones(len(given.indices), bool), given.indices, given.starts), given.shape)
     Y, graph = carried[rows][:, labels].toarray(), label_graph(given)[np.ix_(labels, labels)]
-    sizes, queues = coefficients(values, nominal, Y), []
-    for cluster in label_clusters(graph, count):
+    sizes = coefficients(values, nominal, Y)
+
+    def queue(cluster: Array) -> Queue:
         significance = label_significance(graph[np.ix_(cluster, cluster)])
         weights = feature_weights(sizes[:, cluster], significance)
         granules = Granules.of(values, nominal, weights, margins(values, nominal, weights, Y[:, cluster], significance))
-        queues.append(Queue(granules, Y[:, cluster], significance, [given.names[label] for label in labels[cluster]]))
-    return queues
+        return Queue(granules, Y[:, cluster], significance, [given.names[label] for label in labels[cluster]])
+
+    return list(in_order(queue, label_clusters(graph, count)))
 
 
 def pick_in_turn(queues: list[Queue], places: int, fill: bool) -> list[Pick]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from streamsel._jit import kernel
 from streamsel.core.vectors import is_sparse
 from streamsel.methods.problem import Problem
 from streamsel.streams import Array
@@ -24,19 +25,26 @@ def scaled(problem: Problem, columns: Any, rows: Any = None) -> Array:
     for start in range(0, len(columns), width):
         some = columns[start : start + width]
         block = problem.X[:, some]
-        values = np.asarray(block.toarray() if is_sparse(block) else block, dtype=np.float64)
-        finite = np.isfinite(values)
-        low = values.min(axis=0, where=finite, initial=np.inf)
-        high = values.max(axis=0, where=finite, initial=-np.inf)
-        values = values[rows]
-        result[:, start : start + width] = np.where(problem.categorical[some], values, min_max(values, low, high))
+        values = np.ascontiguousarray((block.toarray() if is_sparse(block) else block).T, dtype=np.float64)
+        for place in np.flatnonzero(~problem.categorical[some]):
+            min_max(values[place], count)
+        result[:, start : start + width] = values[:, rows].T
     return result
 
 
-def min_max(values: Array, low: Array, high: Array) -> Array:
-    """Map the finite range from `low` to `high` onto [0, 1]. With no finite value, `low` is above `high`."""
-    low, high = np.where(low <= high, low, 0.0), np.where(low <= high, high, 0.0)
+@kernel
+def min_max(values: Array, rows: int) -> float:
+    """Map a column's finite range onto [0, 1], in place. Rows beyond those listed are 0: return what that becomes."""
+    low = 0.0 if len(values) < rows else np.inf
+    high = -low
+    for value in values:
+        low, high = value if -np.inf < value < low else low, value if high < value < np.inf else high
+    if low > high:
+        low = high = 0.0
     # Halves cannot overflow, but they would round the smallest numbers away.
-    shrink = np.where(np.maximum(-low, high) > 1, 0.5, 1.0)
-    span = high * shrink - low * shrink
-    return np.asarray((np.clip(values, low, high) * shrink - low * shrink) / np.where(span > 0, span, 1.0))
+    shrink = 0.5 if max(-low, high) > 1 else 1.0
+    span = high * shrink - low * shrink if high > low else 1.0
+    for i in range(len(values)):
+        value = low if values[i] < low else high if values[i] > high else values[i]
+        values[i] = (value * shrink - low * shrink) / span
+    return (min(max(0.0, low), high) * shrink - low * shrink) / span

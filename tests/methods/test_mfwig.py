@@ -111,7 +111,7 @@ def slow_mfwig(problem, Y, k, count):
     return [columns[pick] for pick in picks], scores
 
 
-@given(seeds, st.integers(1, 8), st.integers(1, 3), st.sampled_from([12, 32, 45]))
+@given(seeds, st.integers(1, 8), st.integers(1, 3), st.sampled_from([12, 45, 64, 135]))
 def test_equals_the_slow_reference(seed, k, clusters, rows):
     X, Y, nominal = mixed(seed, rows)
     problem = Problem(X, Y, nominal)
