@@ -3,26 +3,26 @@
 import abc
 import logging
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
 from river import base
 
 from streamsel._html import summary
 from streamsel.core.labels import LabelMatrix
 from streamsel.core.settings import checked_k
-from streamsel.core.vectors import as_frame, is_pandas, is_sparse
+from streamsel.core.vectors import is_sparse
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.streams import Column, Retraction
 from streamsel.transformers.columns import gather, open_stream
-from streamsel.transformers.features import Batch, read_batch
+from streamsel.transformers.features import read_batch, take_columns
 from streamsel.transformers.steady import keep_runners_up, keep_twins
-from streamsel.transformers.targets import read_targets
+from streamsel.transformers.targets import LEFT_OUT, NO_VARIETY, check_rows, read_labels, read_targets
 from streamsel.transformers.window import Window
 
-WINDOW = 1000
-FIRST = 50
 GROWTH = 4
 
 logger = logging.getLogger(__name__)
@@ -34,14 +34,20 @@ def checked_whole(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
+@dataclass(eq=False, repr=False)
 class WindowSelector(base.Transformer):
     """Selects from the last `window` rows of a row stream: after `first` rows, ever less often, then `every`."""
 
-    def __init__(self, k: int | None, window: int, every: int | None, first: int) -> None:
-        self.k = checked_k(k)
-        self.window = checked_whole("window", window, 2)
-        self.every = None if every is None else checked_whole("every", every, 1)
-        self.first = checked_whole("first", first, 1)
+    k: int | None = None
+    window: int = 1000
+    every: int | None = None
+    first: int = 50
+
+    def __post_init__(self) -> None:
+        self.k = checked_k(self.k)
+        self.window = checked_whole("window", self.window, 2)
+        self.every = None if self.every is None else checked_whole("every", self.every, 1)
+        self.first = checked_whole("first", self.first, 1)
         self._rows = Window(self.window)
         self._due = min(self.first, self._period)
         self._scores: dict[Hashable, float] = {}
@@ -52,6 +58,9 @@ class WindowSelector(base.Transformer):
     @abc.abstractmethod
     def _rank(self, problem: Problem, k: int | None) -> Ranking:
         """Run the method."""
+
+    def _selection(self) -> dict[Hashable, float]:
+        return self._scores
 
     @property
     def _supervised(self) -> bool:
@@ -64,20 +73,20 @@ class WindowSelector(base.Transformer):
     @property
     def selected(self) -> list[Hashable]:
         """The chosen names, most useful first. While there are none, every feature passes through."""
-        return list(self._scores)
+        return list(self._selection())
 
     @property
     def scores(self) -> dict[Hashable, float]:
         """The method's score for each chosen name."""
-        return dict(self._scores)
+        return dict(self._selection())
 
     @property
     def frozen(self) -> bool:
         return self._frozen
 
     def _repr_html_(self) -> str:
-        title = f"{type(self).__name__}: {len(self._scores):,} features kept"
-        return summary(title, ("feature", "score"), self._scores.items())
+        scores = self._selection()
+        return summary(f"{type(self).__name__}: {len(scores):,} features kept", ("feature", "score"), scores.items())
 
     def freeze(self) -> Self:
         """Keep the present selection: `learn_one` and `learn_many` ignore their rows from now on."""
@@ -98,15 +107,20 @@ class WindowSelector(base.Transformer):
 
     def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
         """Return the chosen features that the row has."""
-        if not self._scores:
+        if not (scores := self._selection()):
             return dict(x)
-        return {name: x[name] for name in self._scores if name in x}
+        if len(x) < len(scores):
+            return {name: value for name, value in x.items() if name in scores}
+        return {name: x[name] for name in scores if name in x}
 
     def learn_many(self, X: Any, y: Any) -> None:
         """Learn the rows of a frame, array or sparse matrix, exactly as a `learn_one` loop would."""
         if self._frozen:
             return
-        batch, targets = _read(X, y)
+        batch, targets = read_batch(X), read_targets(y)
+        check_rows(X, batch.X.shape[0], y, len(targets))
+        if is_sparse(batch.X):
+            batch = batch._replace(X=batch.X.tocsr())
         start = 0
         while start < len(targets):
             stop = min(start + self._due - self._rows.seen, len(targets))
@@ -117,31 +131,18 @@ class WindowSelector(base.Transformer):
 
     def transform_many(self, X: Any) -> Any:
         """Return the chosen columns that `X` has, in the caller's kind of frame or matrix."""
-        names = self.selected
-        if is_pandas(X):
-            return X.loc[:, [name for name in names if name in X.columns]] if names else X.copy()
-        if (frame := as_frame(X)) is not None:
-            present = set(frame.columns)
-            return frame.select([name for name in names if name in present]).to_native() if names else X
-        if getattr(X, "ndim", None) != 2:
-            raise ValueError(f"X must be a frame or a matrix of rows by features, not {type(X).__name__}")
-        if strangers := [name for name in names if not isinstance(name, int) or not 0 <= name < X.shape[1]]:
-            raise ValueError(f"feature {strangers[0]!r} is not a column number of X; pass a frame with names")
-        return (X.tocsr() if is_sparse(X) else X)[:, names] if names else X.copy()
+        return take_columns(X, self.selected)
 
     def fit(self, X: Any, y: Any) -> Self:
         """Select afresh on a whole batch, however small the window.
 
         The selection stands until a full window of rows has been learnt, or for good after `freeze`.
         """
-        batch, targets = _read(X, y)
-        if not targets:
-            raise ValueError("there are no rows to fit on")
-        rows = Window(len(targets))
-        rows.extend(batch, targets, 0, len(targets))
-        if (found := rows.problem()) is None:
-            raise ValueError("the labels are the same, or missing, in every row, so no feature can explain them")
-        self._select_afresh(*found)
+        batch, labels = read_batch(X), read_labels(y)
+        check_rows(X, batch.X.shape[0], y, labels.rows)
+        if np.isin(labels.positives, (0, labels.shape[0])).all():
+            raise ValueError(f"{NO_VARIETY}, so no feature can explain them")
+        self._select_afresh(Problem(batch.X, labels, batch.categorical), batch.names)
         return self
 
     def learn_features(self, stream: Iterable[Any]) -> Self:
@@ -155,7 +156,7 @@ class WindowSelector(base.Transformer):
     def _learn_columns(self, labels: LabelMatrix, items: Iterator[Column | Retraction]) -> None:
         self._select_afresh(*gather(labels, items))
 
-    def _select_afresh(self, problem: Problem, names: list[Hashable]) -> None:
+    def _select_afresh(self, problem: Problem, names: Sequence[Hashable]) -> None:
         self._adopt(problem, names, self._rank(problem, self.k) if names else Ranking([], [], []))
         self._restart()
         self._tell_if_empty()
@@ -167,11 +168,13 @@ class WindowSelector(base.Transformer):
     def _select_again(self) -> None:
         seen, period = self._rows.seen, self._period
         self._due = min(GROWTH * seen, (seen // period + 1) * period)
-        if (found := self._rows.problem(first=self._scores)) is None:
+        try:
+            problem, names = self._rows.problem(first=self._scores)
+        except ValueError as error:
+            # No row is at fault for labels that never vary, or are too many, and the stream may well move on.
             if seen >= self.window:
-                self._tell("The labels are the same, or missing, in every row of the window; the selection stands.")
+                self._tell(f"The selection stands, as the window is of no use: {error}.")
             return
-        problem, names = found
         ranking = self._rank(problem, self.k) if names else Ranking([], [], [])
         if self._settled and ranking.columns:
             ranking = self._steadied(problem, ranking, sum(name in self._scores for name in names))
@@ -186,7 +189,7 @@ class WindowSelector(base.Transformer):
             problem, keep_twins(problem, ranking, members), members, lambda k: self._rank(problem, k)
         )
 
-    def _adopt(self, problem: Problem, names: list[Hashable], ranking: Ranking) -> None:
+    def _adopt(self, problem: Problem, names: Sequence[Hashable], ranking: Ranking) -> None:
         self._scores = {names[at]: float(score) for at, score in zip(ranking.columns, ranking.scores, strict=True)}
         self._tell_left_out(problem.rows_left_out)
         for notice in ranking.notices:
@@ -194,7 +197,7 @@ class WindowSelector(base.Transformer):
 
     def _tell_left_out(self, rows: int) -> None:
         if rows:
-            self._tell(f"Rows left out for a missing label: {rows:,}.")
+            self._tell(LEFT_OUT.format(rows))
 
     def _tell_if_empty(self) -> None:
         if not self._scores:
@@ -205,10 +208,3 @@ class WindowSelector(base.Transformer):
         if (kind := re.sub(r"[\d,.]+", "", notice)) not in self._told:
             self._told.append(kind)
             logger.warning("%s: %s", type(self).__name__, notice)
-
-
-def _read(X: Any, y: Any) -> tuple[Batch, list[Any]]:
-    batch, targets = read_batch(X), read_targets(y, X)
-    if batch.X.shape[0] != len(targets):
-        raise ValueError(f"X has {batch.X.shape[0]:,} rows, and y has {len(targets):,}")
-    return batch, targets

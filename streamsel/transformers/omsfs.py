@@ -1,6 +1,9 @@
 """The streaming core as a river transformer."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from streamsel.core.labels import LabelMatrix
 from streamsel.core.selector import StreamSelector
@@ -8,10 +11,31 @@ from streamsel.core.settings import ALPHA, checked_settings
 from streamsel.methods.omsfs import omsfs
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.streams import Column, Retraction
-from streamsel.transformers.base import FIRST, WINDOW, WindowSelector
+from streamsel.transformers.base import WindowSelector
 from streamsel.transformers.steady import keep_spare_places, keep_twins
 
 
+class _Live:
+    """A selector amid a column stream. Scoring costs far more than judging a column, so it waits until asked for."""
+
+    def __init__(self, selector: StreamSelector) -> None:
+        self._selector, self._lock = selector, threading.Lock()
+        self._scores: dict[Hashable, float] | None = None
+
+    def take(self, item: Column | Retraction) -> None:
+        with self._lock:
+            decision = self._selector.add(*item) if isinstance(item, Column) else self._selector.remove(item.name)
+            if decision.kept or decision.removed:
+                self._scores = None
+
+    def scores(self) -> dict[Hashable, float]:
+        with self._lock:
+            if self._scores is None:
+                self._scores = self._selector.scores
+            return self._scores
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class OMSFS(WindowSelector):
     """Online multi-label streaming feature selection: keeps what is relevant, significant and not redundant.
 
@@ -39,19 +63,20 @@ class OMSFS(WindowSelector):
     ['heat', 'wind']
     """
 
-    def __init__(
-        self,
-        k: int | None = None,
-        window: int = WINDOW,
-        every: int | None = None,
-        first: int = FIRST,
-        *,
-        rule: str = "joint",
-        alpha: float = ALPHA,
-        delta: float | None = None,
-    ) -> None:
-        super().__init__(k, window, every, first)
-        _, self.rule, self.alpha, self.delta = checked_settings(k, rule, alpha, delta)
+    rule: str = "joint"
+    alpha: float = ALPHA
+    delta: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _, self.rule, self.alpha, self.delta = checked_settings(self.k, self.rule, self.alpha, self.delta)
+        self._live: _Live | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_scores": self._selection(), "_live": None}
+
+    def _selection(self) -> dict[Hashable, float]:
+        return self._scores if (live := self._live) is None else live.scores()
 
     def _rank(self, problem: Problem, k: int | None) -> Ranking:
         return omsfs(problem, k, rule=self.rule, alpha=self.alpha, delta=self.delta)
@@ -64,11 +89,12 @@ class OMSFS(WindowSelector):
     def _learn_columns(self, labels: LabelMatrix, items: Iterator[Column | Retraction]) -> None:
         selector = StreamSelector(labels, self.k, self.rule, alpha=self.alpha, delta=self.delta)
         self._restart()
-        self._scores = {}
         self._tell_left_out(selector.rows_left_out)
-        for item in items:
-            decision = selector.add(*item) if isinstance(item, Column) else selector.remove(item.name)
-            # A stream may never end, or end in an error, so the selection is current after every item.
-            if decision.kept or decision.removed:
-                self._scores = selector.scores
+        # A stream may never end, or end in an error, so the selection is current after every item.
+        self._live = live = _Live(selector)
+        try:
+            for item in items:
+                live.take(item)
+        finally:
+            self._scores, self._live = live.scores(), None
         self._tell_if_empty()

@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamsel.core.vectors import as_frame, is_pandas, is_sparse
 from streamsel.methods.fisher_nrs import fisher_nrs
 from streamsel.methods.ig_mrmr import ig_mrmr
 from streamsel.methods.mfwig import mfwig
 from streamsel.methods.omsfs import omsfs
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.streams import Array
-from streamsel.transformers.features import read_batch
+from streamsel.transformers.features import column_names, read_batch
+from streamsel.transformers.targets import LEFT_OUT, check_rows, read_labels
 
 try:
     from sklearn.base import BaseEstimator
@@ -42,7 +42,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     options
         The method's own keyword arguments, such as `{"rule": "pairwise"}`.
     categorical
-        The positions, or a mask, of the columns whose numbers stand for unordered categories.
+        The positions, the names or a mask of the columns whose numbers stand for unordered categories.
 
     Attributes
     ----------
@@ -69,14 +69,12 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {self.method!r}")
         if y is None:
             raise ValueError("FeatureSelector requires y to be passed, but the target y is None")
-        if is_pandas(X) and is_pandas(y) and not X.index.equals(y.index):
-            raise ValueError("the pandas index of y is not that of X; align it with y.reindex(X.index)")
-        X, categorical = self._features(X)
-        if self.categorical is not None and len(self.categorical):
-            categorical[np.asarray(self.categorical)] = True
-        problem = Problem(X, y if is_sparse(y) or hasattr(y, "to_numpy") else np.asarray(y), categorical)
+        (matrix, categorical), labels = self._features(X), read_labels(y)
+        check_rows(X, matrix.shape[0], y, labels.rows)
+        categorical[self._marked(len(categorical))] = True
+        problem = Problem(matrix, labels, categorical)
         ranking = METHODS[self.method](problem, self.k, **(self.options or {}))
-        left_out = [f"Rows left out for a missing label: {problem.rows_left_out:,}."] if problem.rows_left_out else []
+        left_out = [LEFT_OUT.format(problem.rows_left_out)] if problem.rows_left_out else []
         for notice in (*left_out, *ranking.notices):
             warnings.warn(notice, stacklevel=2)
         self.selected_ = np.array(ranking.columns, np.intp)
@@ -84,14 +82,34 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.reasons_ = list(ranking.reasons)
         return self
 
+    def transform(self, X: Any) -> Any:
+        """Return the chosen columns, in the input's order."""
+        try:
+            return super().transform(X)
+        except np.exceptions.DTypePromotionError:
+            return super().transform(X.astype(object))  # No numpy type holds both dates and numbers.
+
     def _features(self, X: Any) -> tuple[Any, Array]:
-        if as_frame(X) is None:
-            X = validate_data(self, X, accept_sparse="csc", ensure_all_finite="allow-nan")
+        if column_names(X) is None:
+            X = validate_data(self, X, accept_sparse="csc", ensure_all_finite=False)
             return X, np.zeros(X.shape[1], bool)
         # A frame may hold text, which scikit-learn's own conversion refuses.
         validate_data(self, X, skip_check_array=True)
-        names, matrix, words = read_batch(X)
-        return matrix, np.array([name in words for name in names], bool)
+        batch = read_batch(X)
+        return batch.X, batch.categorical
+
+    def _marked(self, width: int) -> Array:
+        """Return the positions that `categorical` stands for."""
+        given = np.asarray([] if self.categorical is None else self.categorical)
+        if given.dtype.kind in "UO" and np.isin(given, names := getattr(self, "feature_names_in_", [])).all():
+            return np.flatnonzero(np.isin(names, given))
+        if given.dtype.kind == "b" and given.shape == (width,):
+            return np.flatnonzero(given)
+        if not given.size or (given.dtype.kind in "iu" and -width <= given.min() and given.max() < width):
+            return given.astype(np.intp)
+        raise ValueError(
+            f"categorical must be positions, names or a mask of the {width:,} features, not {self.categorical!r:.60}"
+        )
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self, "selected_")

@@ -10,8 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from streamsel.methods.problem import Problem
-from streamsel.transformers.features import Batch, pack_mixed
-from streamsel.transformers.targets import as_labels, in_canonical_order, read_target
+from streamsel.transformers.features import Batch
+from streamsel.transformers.targets import Lone, as_labels, holds_labels, in_canonical_order, read_target
+from streamsel.transformers.values import pack_mixed
+
+MOST_RUNS = 16
 
 
 class Run(NamedTuple):
@@ -25,11 +28,16 @@ class Run(NamedTuple):
         """Copy the rows, without the columns that are all 0: those are the same as absent."""
         if isinstance(X, np.ndarray):
             used = (X != 0).any(axis=0)
-            return cls(list(compress(names, used.tolist())), X.compress(used, axis=1))
+            return cls(list(compress(names, used.tolist())), X.compress(used, axis=1).astype(float, copy=False))
         X = X.copy()
         X.eliminate_zeros()
-        used = np.bincount(X.indices, minlength=len(names)) > 0
-        return cls(list(compress(names, used.tolist())), X if used.all() else X[:, used])
+        # A vocabulary may be far larger than these rows, so no Python loop runs over it.
+        is_used, places = np.zeros(len(names), bool), np.empty(len(names), X.indices.dtype)
+        is_used[X.indices] = True
+        used = np.flatnonzero(is_used)
+        places[used] = np.arange(len(used))
+        X = sparse.csr_array((X.data, places[X.indices], X.indptr), (X.shape[0], len(used)))
+        return cls(list(map(names.__getitem__, used.tolist())), X)
 
 
 class Window:
@@ -54,7 +62,7 @@ class Window:
         except (struct.error, TypeError, AttributeError, OverflowError):
             values, words = pack_mixed(x)
         if (type(target) is tuple) is not self._has_labels:
-            self._settle_kind([target])
+            self._has_labels = holds_labels([target], self._has_labels)
         if words:
             self._last_category.update(dict.fromkeys(words, self.seen))
         keys, earlier = tuple(x), self._keys
@@ -68,34 +76,31 @@ class Window:
     def extend(self, batch: Batch, targets: list[Any], start: int, stop: int) -> None:
         """Add some rows of a batch. The whole batch's targets are checked with its first rows."""
         if start == 0:
-            self._settle_kind(targets)
+            self._has_labels = holds_labels(targets, self._has_labels)
         self._seal()
-        for name, rows in batch.words.items():
+        for column, rows in batch.words.items():
             if (after := np.searchsorted(rows, stop)) and rows[after - 1] >= start:
-                self._last_category[name] = self.seen + int(rows[after - 1]) - start
+                self._last_category[batch.names[column]] = self.seen + int(rows[after - 1]) - start
         self._runs.append(Run.of(batch.names, batch.X[start:stop]))
         self._targets += targets[start:stop]
         self.seen += stop - start
-        self._tidy()
+        if len(self._targets) >= 2 * self.size:
+            self._tidy()
 
-    def problem(self, first: Iterable[Hashable] = ()) -> tuple[Problem, list[Hashable]] | None:
-        """Return the rows and their columns' names, with `first` in front; or None if the targets never vary."""
+    def problem(self, first: Iterable[Hashable] = ()) -> tuple[Problem, list[Hashable]]:
+        """Return the rows and their columns' names, with `first` in front. Raise if the targets are of no use."""
         self._tidy()
-        if (labels := as_labels(self._targets)) is None:
-            return None
+        as_label = self._has_labels is not False
+        labels = as_labels([y.resolved(as_label) if type(y) is Lone else y for y in self._targets])
         present = set(chain.from_iterable(run.names for run in self._runs))
         names = [name for name in first if name in present]
         names += in_canonical_order(present.difference(names))
         categorical = np.fromiter(map(self._last_category.__contains__, names), bool, len(names))
-        return Problem(self._matrix(names), labels, categorical), names
-
-    def _settle_kind(self, targets: list[Any]) -> None:
-        kinds = {type(target) is tuple for target in targets if target is not None}
-        if self._has_labels is not None:
-            kinds.add(self._has_labels)
-        if len(kinds) > 1:
-            raise ValueError("y must be a dict of labels in every row, or one target in every row, not a mix of both")
-        self._has_labels = next(iter(kinds), None)
+        X = self._matrix(names)
+        if len(self._runs) > MOST_RUNS:
+            # Frequent selections would otherwise join the same small runs again and again.
+            self._runs = [Run.of(names, X if isinstance(X, np.ndarray) else X.tocsr())]
+        return Problem(X, labels, categorical), names
 
     def _seal(self) -> None:
         """Turn the packed rows into a run."""
@@ -117,18 +122,20 @@ class Window:
         self._seal()
         extra = max(len(self._targets) - self.size, 0)
         del self._targets[:extra]
+        self._runs.reverse()
         while extra:
-            names, X = self._runs.pop(0)
+            names, X = self._runs.pop()
             if X.shape[0] > extra:
-                self._runs.insert(0, Run.of(names, X[extra:]))
+                self._runs.append(Run.of(names, X[extra:]))
             extra = max(extra - X.shape[0], 0)
+        self._runs.reverse()
         oldest = self.seen - self.size
         self._last_category = {name: row for name, row in self._last_category.items() if row >= oldest}
 
     def _matrix(self, names: list[Hashable]) -> Any:
         """Join the runs. The share of zeros alone decides the layout, so how the rows came cannot matter."""
-        places = {name: place for place, name in enumerate(names)}
-        parts = [(np.array([places[name] for name in run.names], np.int32), run.X) for run in self._runs]
+        places = dict(zip(names, count(), strict=False))
+        parts = [(np.fromiter(map(places.__getitem__, run.names), np.int32), run.X) for run in self._runs]
         filled = sum(np.count_nonzero(X != 0) if isinstance(X, np.ndarray) else X.nnz for _, X in parts)
         if 2 * filled >= len(self._targets) * len(names):
             by_column, start = np.zeros((len(names), len(self._targets))), 0

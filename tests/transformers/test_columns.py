@@ -1,5 +1,6 @@
 """Column streams, and the scikit-learn selector."""
 
+import pickle
 import weakref
 
 import numpy as np
@@ -60,7 +61,7 @@ def test_omsfs_is_current_and_holds_no_column():
             references.append(weakref.ref(values := values.copy()))
             yield name, values
             core.add(name, values)
-            assert model.scores == core.scores
+            assert model.scores == pickle.loads(pickle.dumps(model)).scores == core.scores
             assert not any(reference() is not None for reference in references[:-1])
         raise ConnectionError
 
@@ -69,11 +70,19 @@ def test_omsfs_is_current_and_holds_no_column():
     assert set(model.selected) == {2, 5}
 
 
+def test_omsfs_scores_only_when_asked(monkeypatch):
+    asked = []
+    monkeypatch.setattr(StreamSelector, "scores", property(lambda selector: asked.append(selector.seen) or {}))
+    OMSFS().learn_features([Y, *COLUMNS])
+    assert asked == [len(COLUMNS)]
+
+
 @each_kind
 @pytest.mark.parametrize(
     ("stream", "message"),
     [
         ([], "start with its labels"),
+        (pd.DataFrame(X), "start with its labels"),
         (COLUMNS, "start with its labels"),
         ([("a", X[:, 0])], "start with its labels"),
         ([Y, Labels(Y)], "one set of labels"),

@@ -13,7 +13,8 @@ from river import datasets, evaluate, linear_model, metrics, multioutput
 from scipy import sparse
 
 from streamsel import IGMRMR, MFWIG, OMSFS, FisherNRS
-from streamsel.transformers.window import Window
+from streamsel.transformers.features import read_batch
+from streamsel.transformers.window import MOST_RUNS, Window
 
 each_kind = pytest.mark.parametrize("kind", [OMSFS, FisherNRS, MFWIG, IGMRMR])
 
@@ -264,3 +265,23 @@ def test_a_pipeline_learns_batches():
     model.learn_many(X, Y["y0"])
     assert model[0].selected == ["f3"]
     assert len(model.predict_many(X)) == 300
+
+
+def test_a_window_with_too_many_labels_does_not_end_the_stream(caplog):
+    model = learn(OMSFS(2, window=200), rows(200))
+    learn(model, ((x, dict.fromkeys(range(120 * at, 120 * at + 120), 1)) for at, (x, _) in enumerate(rows(100))))
+    assert "too many labels" in caplog.text
+    assert set(model.selected) == {"f3", "f7"}
+    assert set(learn(model, rows(300, ("f11", "f15"))).selected) == {"f11", "f15"}
+
+
+@pytest.mark.parametrize("width", [1, 50])
+def test_small_batches_and_frequent_selections_keep_the_window_exact(width):
+    window, X = Window(40), np.arange(1.0, 201)[:, None] * (np.arange(200)[:, None] % width == np.arange(width))
+    for row in range(200):
+        window.extend(read_batch(X[row : row + 1]), [row % 2], 0, 1)
+        assert len(window._runs) <= 80
+        if row > 100:
+            problem, names = window.problem()
+            assert (sparse.csr_array(problem.X).toarray() == X[row - 39 : row + 1, names]).all()
+            assert len(window._runs) <= MOST_RUNS
