@@ -11,10 +11,11 @@ from streamsel.connectors.arff.values import Converter
 from streamsel.streams import Array
 
 _FAULTS = {
-    scan.TOO_FEW: "the row has {found:,} of {width:,} values; a missing value is ?, and quotes must close",
+    scan.TOO_FEW: "the row has {found:,} of {width:,} values; "
+    "separate values with commas, write a missing one as ?, and close each quote",
     scan.TOO_MANY: "the row has more than {width:,} values, from {word} on; "
     "quote values that hold spaces or commas, and write decimals with a point",
-    scan.BAD_INDEX: "{word} is not an attribute index from 0 to {last}",
+    scan.BAD_INDEX: "{word} is not an attribute index from 0 to {last}; write pairs such as {{0 1.5, 2 yes}}",
     scan.UNORDERED: "index {word} is repeated or out of order; the indices of a sparse row must rise",
     scan.NO_VALUE: "the last index of the sparse row has no value",
     scan.UNCLOSED: "the sparse row is not closed by }}",
@@ -41,7 +42,8 @@ def read_block(chunk: Chunk, width: int, converter: Converter) -> Block:
     cells = np.empty((min(len(chunk.text), chunk.lines * (width + 1)), 3), np.int32)
     bounds = np.zeros(chunk.lines + 1, np.int32)
     rows, sparse, at, count, fault = scan.scan_rows(np.frombuffer(chunk.text, np.uint8), width, cells, bounds)
-    values = converter.convert(chunk, cells[:count])  # First, since a bad value comes before the fault.
+    # An earlier row's bad value comes before the fault. In the faulty row, values may be under the wrong attribute.
+    values = converter.convert(chunk, cells[: bounds[rows]])
     if fault != scan.FINE:
         tokens = words.split(chunk.text[at : at + 400].decode(errors="ignore").partition("\n")[0])
         word, found = show(tokens[0] if tokens else ""), count - bounds[rows]

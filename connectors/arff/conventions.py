@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from streamsel.connectors.arff.errors import ArffError
 from streamsel.connectors.arff.source import FilePath
 
-_COUNT = re.compile(r"(?<![^\s:])-C\s+(-?[0-9]{1,18})(?![0-9]|\.[0-9])")
+_COUNT = re.compile(r"(?<![^\s:])-[Cc]\s+(-?[0-9]{1,18})(?![0-9]|\.[0-9])")
 _SUFFIXES = re.compile(r"(\.arff)?(\.(gz|bz2|xz))?$", re.IGNORECASE)
 _SPLIT = re.compile(r"[-_.](train|test|valid|validation)[0-9]*$", re.IGNORECASE)
 
@@ -31,7 +31,7 @@ def xml_beside(path: FilePath) -> Path | None:
         return None
     file = Path(path)
     stem = _SUFFIXES.sub("", file.name, count=1)
-    candidates = (file.parent / f"{name}.xml" for name in (stem, _SPLIT.sub("", stem)))
+    candidates = (file.parent / f"{name}.{end}" for name in (stem, _SPLIT.sub("", stem)) for end in ("xml", "XML"))
     return next((xml for xml in candidates if xml != file and os.path.isfile(xml)), None)
 
 

@@ -54,6 +54,7 @@ def read_header(file: str, chunks: Iterator[Chunk]) -> tuple[Header, Chunk]:
             if rest is not None:
                 later = lines[number - chunk.first_line + 1 :]
                 return parser.header, Chunk(file, number, len(later), "\n".join([rest, *later]).encode())
+        limits.check_limit(file, number, "lines before @data", number, limits.MAX_HEADER_LINES)
     cause = "the file ends before @data" if parser.header.relation_line else "the file is empty: no @relation"
     raise ArffError(file, number, cause)
 

@@ -4,6 +4,7 @@ from streamsel import limits
 from streamsel.connectors.arff.errors import ArffError
 
 MAX_ATTRIBUTES = 5_000_000
+MAX_HEADER_LINES = 12_000_000
 MAX_LINE = 100_000_000  # Characters. Keeps every byte position of a chunk within 32 bits.
 MAX_LABEL_CELLS = 1_000_000_000  # The label matrix is dense, however small the sparse file.
 

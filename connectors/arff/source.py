@@ -24,6 +24,7 @@ DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ\x00": lzma.open,
 }
+ARCHIVES = b"PK\x03\x04", b"Rar!", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd"
 
 
 class Chunk(NamedTuple):
@@ -77,6 +78,8 @@ def open_chunks(path: FilePath, encoding: str | None, progress: Progress | None)
             raw = stack.enter_context(open(path, "rb"))
             status = os.fstat(raw.fileno())
             tap = _Tap(raw, status.st_size if stat.S_ISREG(status.st_mode) else None, progress)
+        if tap.head.startswith(ARCHIVES):
+            raise ArffError(file, None, "it is packed with zip, rar, 7z or zstd; unpack it, or use gzip, bzip2 or xz")
         stream: Any = io.BufferedReader(tap)
         for magic, decompress in DECOMPRESSORS.items():
             if tap.head.startswith(magic):

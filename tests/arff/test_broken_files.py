@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import pickle
+import zipfile
 
 import pytest
 
@@ -26,6 +27,8 @@ def refusal(path, **options):
         ("1", "1 of 2 values"),
         ("1,", "1 of 2 values"),
         ("1,u,3", "more than 2 values, from '3'"),
+        ("1,5,u", "write decimals with a point"),
+        ("1;u", "separate values with commas"),
         ("1,w", "'w' is not a declared value of 'y', which has 'u', 'v'"),
         ("1,'?'", "'?' is not a declared value"),
         *((f"{word},u", f"{word!r} is not a number") for word in ["x", "1_0", "1e", "-", ".", "1.2.3", "٣"]),
@@ -85,6 +88,17 @@ def test_broken_compression(arff, compress):
     content = compress((HEADER + "1,u\n" * 100).encode())
     assert "cut short" in refusal(arff(content[:-10])).cause
     assert "corrupt" in refusal(arff(content[:20] + bytes(10) + content[30:])).cause
+
+
+def test_an_archive_is_not_taken_for_text(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("t.arff", HEADER)
+    assert "unpack it" in refusal(tmp_path / "t.zip").cause
+
+
+def test_an_endless_header_is_refused(arff, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_HEADER_LINES", 1000)
+    assert "too many lines before @data" in refusal(arff(gzip.compress(b"\n" * 10**6) * 1000)).cause
 
 
 @pytest.mark.parametrize(

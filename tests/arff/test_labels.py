@@ -27,10 +27,11 @@ def test_given_labels_win(arff, table, labels, names):
 
 
 @pytest.mark.parametrize("name", ["t.arff", "t-train.arff", "t-test.arff.gz", "t.ARFF.xz"])
-def test_xml_beside_wins_over_the_relation(arff, table, name):
-    arff(xml("r", "p"), "t.xml")
+@pytest.mark.parametrize("beside", ["t.xml", "t.XML"])
+def test_xml_beside_wins_over_the_relation(arff, table, name, beside):
+    arff(xml("r", "p"), beside)
     data = read_arff(table(FOUR, "1,2,0,1", relation="t: -C 3", name=name))
-    assert (data.label_names, data.label_source) == (["p", "r"], "from t.xml")
+    assert (data.label_names, data.label_source.lower()) == (["p", "r"], "from t.xml")
 
 
 def test_a_given_xml(arff, table):
