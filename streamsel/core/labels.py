@@ -7,7 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from streamsel.core.vectors import RowIndex, as_array, as_frame, as_vector, is_pandas, is_plain, is_sparse, plain_name
+from streamsel.core.vectors import (
+    RowIndex,
+    Vector,
+    as_array,
+    as_frame,
+    as_vector,
+    is_pandas,
+    is_plain,
+    is_sparse,
+    plain_name,
+)
 from streamsel.limits import MAX_LABELS, MAX_ROWS, check_limit
 from streamsel.streams import Array, Categorical, Labels
 
@@ -96,11 +106,18 @@ def _checked_names(given: Sequence[Hashable] | None, width: int) -> list[Hashabl
     return names
 
 
+def _label_vector(column: Any, name: Hashable) -> Vector:
+    try:
+        return as_vector(column)
+    except ValueError as error:
+        raise ValueError(f"{'the target' if name is None else f'label {name!r}'}: {error}") from None
+
+
 def _stack(columns: Sequence[Any], names: Sequence[Hashable]) -> Array:
     """Join label columns, which may spell their truth values as text."""
     numbers = []
     for column, name in zip(columns, names, strict=True):
-        values, levels = as_vector(column)
+        values, levels = _label_vector(column, name)
         if levels is not None:
             truths = [TRUTH.get(str(level).lower().removesuffix(".0")) for level in levels]
             if None in truths:
@@ -127,7 +144,7 @@ def _matrix_cells(matrix: Any, names: list[Hashable]) -> tuple[Array, Array, Arr
 
 def _target_cells(target: Any, label: Hashable) -> tuple[Array, Array, Array, list[Hashable]]:
     """Make a label of each class. A 0/1 column that has a `label` name stays one label."""
-    values, levels = as_vector(target)
+    values, levels = _label_vector(target, label)
     values = (values.toarray().ravel() if is_sparse(values) else values).astype(float)
     missing = np.isnan(values)
     distinct = np.unique(values[~missing])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamsel.limits import MAX_K, check_limit
 
-ALPHA = 0.02
+ALPHA, LEAST_ALPHA = 0.02, 1e-100
 
 
 class Settings(NamedTuple):
@@ -27,8 +27,8 @@ def checked_k(k: int | None) -> int | None:
 def checked_settings(k: int | None, rule: str, alpha: float, delta: float | None) -> Settings:
     if rule not in ("joint", "pairwise"):
         raise ValueError(f"rule must be 'joint' or 'pairwise', not {rule!r}")
-    if not (isinstance(alpha, numbers.Real) and 1e-100 <= alpha < 1):
-        raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}")
+    if not (isinstance(alpha, numbers.Real) and LEAST_ALPHA <= alpha < 1):
+        raise ValueError(f"alpha must lie between {LEAST_ALPHA} and 1, not {alpha!r}")
     if delta is not None and not (isinstance(delta, numbers.Real) and delta >= 0):
         raise ValueError(f"delta must be 0 or more, or None, not {delta!r}")
     return Settings(checked_k(k), rule, float(alpha), None if delta is None else float(delta))

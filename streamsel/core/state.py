@@ -116,12 +116,15 @@ def _dump_counters(members: Members) -> bytes:
 
 
 def _dump_members(members: Members, arrays: dict[str, Array]) -> bytes:
+    arrivals = members.roster.arrivals
+    if sorted(arrivals[arrivals > 0].tolist()) != [member.arrival for member in members.by_name.values()]:
+        raise ValueError("cannot save a selector that was interrupted while its members were changing")
     for name in members.by_name:
         if not is_plain(name):
             raise ValueError(f"cannot save the name {name!r}: names must be strings, numbers or tuples of them")
     listed = [(name, member.slot, member.reason) for name, member in members.by_name.items()]
     packed = {name: _pack(array) for name, array in arrays.items()}
-    return msgspec.msgpack.encode(SavedMembers(len(members.roster.arrivals), listed, packed))
+    return msgspec.msgpack.encode(SavedMembers(len(arrivals), listed, packed))
 
 
 def _check_version(version: int) -> None:
@@ -133,7 +136,7 @@ def _decode(data: bytes, kind: type[T]) -> T:
     try:
         return msgspec.msgpack.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise ValueError(f"the saved selector is damaged: {error}") from None
+        raise _damaged(error) from None
 
 
 def _read_labels(labels: SavedLabels) -> tuple[LabelMatrix, Array]:
@@ -157,7 +160,11 @@ def _read_labels(labels: SavedLabels) -> tuple[LabelMatrix, Array]:
 
 def _read_members(stored: Mapping[str, bytes], counters: SavedCounters, target: Target) -> Members:
     saved = _decode(stored.get("members", b""), SavedMembers)
-    members = Members(target, checked_settings(*counters.settings), saved.slots)
+    try:
+        settings = checked_settings(*counters.settings)
+    except ValueError as error:
+        raise _damaged(error) from None
+    members = Members(target, settings, saved.slots)
     members.tally[SEEN], members.tally[RELEVANT] = counters.seen, counters.relevant
     members.outcomes[:] = [counters.counts.get(outcome, 0) for outcome in OUTCOMES]
     arrays = members.arrays()
@@ -173,19 +180,27 @@ def _read_members(stored: Mapping[str, bytes], counters: SavedCounters, target: 
     distinct = len(by_name) == len({member.arrival for member in by_name.values()}) == len(slots)
     within = len(slots) <= (members.settings.k or MAX_K) and ((arrivals >= 0) & (arrivals <= counters.seen)).all()
     finite = all((np.abs(array) < 100).all() for array in (relevance, information))
-    _require(distinct and within and finite and members.rule.is_sound(arrivals > 0), "its members do not add up")
+    # Among negative worths the loop would find no weakest member, and take -1 for a slot.
+    ranked = (relevance >= 0).all() and (arrays.get("losses", relevance) >= 0).all()
+    _require(distinct and within and finite and ranked, "its members do not add up")
+    _require(members.rule.is_sound(arrivals > 0), "its members' arrays do not agree")
     members.restore(by_name)
     return members
 
 
 def _require(holds: Any, otherwise: str) -> None:
     if not holds:
-        raise ValueError(f"the saved selector is damaged: {otherwise}")
+        raise _damaged(otherwise)
+
+
+def _damaged(cause: object) -> ValueError:
+    return ValueError(f"the saved selector is damaged: {cause}")
 
 
 def _name(saved: Any) -> Hashable:
-    _require(not isinstance(saved, dict), "a name is a map")
-    return tuple(map(_name, saved)) if isinstance(saved, list) else saved
+    name = tuple(map(_name, saved)) if isinstance(saved, list) else saved
+    _require(is_plain(name), "a name is not a string, a number or a tuple")
+    return name
 
 
 def _pack(array: Array) -> bytes:

@@ -3,6 +3,7 @@
 import hashlib
 import numbers
 import sys
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -37,7 +38,11 @@ def as_frame(data: Any) -> Any:
         return None
     import narwhals
 
-    return narwhals.from_native(data, eager_only=True)
+    try:
+        return narwhals.from_native(data, eager_only=True)
+    except narwhals.exceptions.DuplicateError:
+        name, count = Counter(getattr(data, "column_names", data.columns)).most_common(1)[0]
+        raise ValueError(f"{count} columns are named {name!r}; give each its own name") from None
 
 
 def plain_name(name: Any) -> Hashable:
@@ -78,7 +83,7 @@ def as_vector(data: Any) -> Vector:
     items = data.tolist()
     kinds = {kind for kind in set(map(type, items)) if kind.__name__ not in _BLANKS}
     if all(issubclass(kind, _NUMBERS) for kind in kinds):
-        return Vector(np.array([np.nan if _is_missing(item) else item for item in items], dtype=float))
+        return Vector(_floats(items))
     if all(issubclass(kind, date | timedelta) for kind in kinds):
         return Vector(np.array([np.nan if _is_missing(item) else _seconds(item) for item in items]))
     if data.dtype.kind == "c":
@@ -101,6 +106,13 @@ _BLANKS = {"NoneType", "NAType", "NaTType"}
 
 def _is_missing(item: Any) -> bool:
     return type(item).__name__ in _BLANKS or bool(item != item)
+
+
+def _floats(items: list[Any]) -> Array:
+    try:
+        return np.array([np.nan if _is_missing(item) else item for item in items], dtype=float)
+    except ArithmeticError:
+        raise ValueError("it holds a number that does not fit a 64-bit float") from None
 
 
 def _seconds(moment: date | timedelta) -> float:

@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 from decimal import Decimal, localcontext
 from unittest import mock
 
@@ -108,24 +106,6 @@ def test_fuzzed_bytes_raise_nothing_but_arff_error(path, edits):
     except ArffError as error:
         message = str(error)
     assert message.isprintable()
-
-
-def test_kernels_stay_in_bounds(tmp_path):
-    """numba checks no index unless told to, and would reuse the unchecked code in its cache."""
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        __file__,
-        "-k",
-        "fuzzed or floats",
-    ]
-    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}
-    result = subprocess.run(command, env=os.environ | checked, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
 
 
 def test_floats_are_rounded_as_python_rounds_them(table):

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -145,6 +146,10 @@ def out_of_range():
         (lambda s: s.add(["a"], x), "hashable"),
         (lambda s: s.add_many(pd.DataFrame({"a": z}, index=range(1, 301))), "feature 'a' .* index"),
         (lambda s: s.add_many(pd.DataFrame({"a": z, "b": [[1]] * 300})), "feature 'b': values must be"),
+        (lambda s: s.add("a", [10**400, *x[1:]]), "feature 'a': .* does not fit a 64-bit float"),
+        (lambda s: s.add_many([[1, -(10**400)]] * 300, ["b", "c"]), "feature 'c': .* does not fit"),
+        (lambda s: s.add_many(pd.DataFrame(Y, columns=["b", "b"])), "2 columns are named 'b'"),
+        (lambda s: s.add_many(pa.table([x, z], ["b", "b"])), "2 columns are named 'b'"),
         (lambda s: s.add_many(Y, ["a"]), "1 names for 2 features"),
         (lambda s: s.add_many(Y, categorical=[0, 1]), "True or False"),
         (lambda s: s.add_many(x), "matrix of rows by features"),
@@ -170,6 +175,9 @@ def test_a_bad_column_is_refused_by_name_and_changes_nothing(call, message, relo
         (np.full((5, 2), np.nan), {}, "each of the 5 rows has a missing label"),
         ([], {}, "labels must be a matrix"),
         (Labels(Y, ["a", "a"]), {}, "2 labels are named 'a'"),
+        (pd.DataFrame(Y, columns=["a", "a"]), {}, "2 columns are named 'a'"),
+        ([[0, 10**400]], {}, "label 1: .* does not fit"),
+        ([0, 10**400], {}, "the target: .* does not fit"),
         (sparse.csr_array((5, 20_000)), {}, "too many labels"),
         (Y, {"k": 0}, "k must be"),
         (Y, {"k": 2.5}, "k must be"),

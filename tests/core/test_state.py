@@ -1,19 +1,21 @@
 """Saved selectors."""
 
 import os
+import signal
 import zlib
-from contextlib import suppress
+from random import Random
 
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from samples import rules, stream
+from samples import stream
 
 from streamsel import StreamSelector
+from streamsel.core import loop, state
 
 X, Y, _ = stream(3, labels=3)
+NUMBERS = [0, -1, 1, 2, 0.5, 99, 127, 255, 1e-300, 1e-20, 1e20, 1e300, np.inf, np.nan]
+JUNK = [*NUMBERS, 33, 5000, 2**62, 2**63, None, "x", "pairwise", "joint", b"", [], {}, msgspec.msgpack.Ext(1, b"")]
 
 
 def filled(rule="joint", names=None):
@@ -56,6 +58,19 @@ def test_a_damaged_file_is_named(tmp_path, damage, message):
         StreamSelector.load(tmp_path / "saved")
 
 
+def test_an_interrupt_never_leads_to_a_file_that_cannot_be_loaded(monkeypatch):
+    selector, run = StreamSelector(Y, 4), loop.run
+    monkeypatch.setattr(loop, "run", lambda *args: signal.default_int_handler(run(*args), None))
+    with pytest.raises(KeyboardInterrupt):
+        selector.add_many(X)
+    try:
+        saved = selector.to_bytes()
+    except ValueError as error:
+        assert "interrupted" in str(error)  # noqa: PT017
+    else:
+        assert StreamSelector.from_bytes(saved).members == selector.members
+
+
 def places(node):
     for key in node if isinstance(node, dict) else range(len(node)):
         yield node, key
@@ -63,23 +78,60 @@ def places(node):
             yield from places(node[key])
 
 
-@given(rules, st.randoms(), st.sampled_from([0, -1, 31, 10**6, 2**63, 1.5, None, "x", b"", [], {}]))
-@settings(max_examples=400)
-def test_damage_within_a_piece_gives_a_clear_error_or_a_working_selector(rule, random, junk):
-    pieces = {name: piece.make() for name, piece in filled(rule).pieces().items()}
-    document = {name: data if "column" in name else msgspec.msgpack.decode(data) for name, data in pieces.items()}
-    node, key = random.choice(list(places(document)))
-    if isinstance(node[key], bytes) and random.random() < 0.8:
-        raw = bytearray(zlib.decompress(node[key]))
-        raw[random.randrange(min(len(raw), 64))] = random.randrange(256)
-        junk = zlib.compress(raw)
-    node[key] = junk
-    pieces = {
-        name: part if isinstance(part, bytes) else msgspec.msgpack.encode(part) for name, part in document.items()
-    }
-    loaded = None
-    with suppress(ValueError):
-        loaded = StreamSelector.from_pieces(pieces)
-    if loaded:
-        loaded.add_many(X[:, ::-1], [f"new {j}" for j in range(24)])
-        assert np.isfinite([member.score for member in loaded.members]).all()
+def opened(selector):
+    pieces = {name: piece.make() for name, piece in selector.pieces().items()}
+    return {name: data if "column" in name else msgspec.msgpack.decode(data) for name, data in pieces.items()}
+
+
+def sealed(document):
+    """A file with a valid checksum, whatever it holds."""
+    pack = msgspec.msgpack.encode
+    body = pack({name: part if isinstance(part, bytes) else pack(part) for name, part in document.items()})
+    return state.HEADER.pack(state.SIGNATURE, state.VERSION, zlib.crc32(body)) + body
+
+
+def altered(packed, key, random):
+    """An array of the same size, with one cell or all of them changed."""
+    kind = np.uint8 if key in ("complete", "sizes", "indices") or "column" in key else float
+    array = np.frombuffer(zlib.decompress(packed), np.int64 if key == "arrivals" else kind).copy()
+    used = np.flatnonzero(array).tolist() or [0]
+    at = random.choice([random.choice(used), random.randrange(len(array)), slice(None), used])
+    with np.errstate(all="ignore"):
+        number = np.float64(random.choice(NUMBERS))
+        array[at] = np.array(random.choice([array[at] * number, number])).astype(array.dtype)
+    return zlib.compress(array.tobytes())
+
+
+def use(selector):
+    wide, _, _ = stream(3, columns=80, labels=3)
+    selector.add("noisy", X[:, 0] + np.sin(np.arange(len(X))))
+    for name in [*selector.selected[:1], "absent"]:
+        selector.remove(name)
+    for columns, names in (wide[:, ::-1], None), (Y, selector.selected[:1] * 3 or None):
+        assert all(decision.reason for decision in selector.add_many(columns, names))
+        assert np.isfinite([*selector.scores.values(), selector.explained]).all()
+        assert len(selector.members) <= (selector.settings.k or np.inf)
+    selector.to_bytes()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("k", [None, 4])
+@pytest.mark.parametrize("rule", ["joint", "pairwise"])
+def test_a_fuzzed_file_gives_a_clear_error_or_a_working_selector(rule, k):
+    selector = StreamSelector(Y, k, rule)
+    selector.add_many(X)
+    for seed in range(int(os.environ.get("STREAMSEL_FUZZ", "300"))):
+        random, document = Random(seed), opened(selector)
+        arrays = [(node, key) for node, key in places(document) if isinstance(node[key], bytes)]
+        if seed % 3:
+            for node, key in random.sample(arrays, seed % 3):
+                node[key] = altered(node[key], key, random)
+        else:
+            node, key = random.choice(list(places(document)))
+            node[key] = random.choice(JUNK)
+        try:
+            loaded = StreamSelector.from_bytes(sealed(document))
+        except ValueError as error:
+            assert str(error).startswith(("the saved selector is damaged", "saved in format"))  # noqa: PT017
+        else:
+            use(loaded)

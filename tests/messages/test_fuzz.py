@@ -1,17 +1,22 @@
 """Whatever the bytes, only `MessageError` comes out."""
 
 import json
+import os
 from contextlib import suppress
 
 import msgspec
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from samples import rules
 
+from streamsel import StreamSelector
 from streamsel.connectors.messages.codec import decode, job_name
 from streamsel.connectors.messages.parts import Assembler
 from streamsel.connectors.messages.reading import column_values, job_labels
 from streamsel.connectors.messages.schema import Feature, Features, MessageError, Open, Part
 
+ROWS = 24
 numbers = st.integers(0, 4) | st.sampled_from([-1, 10**7, 2**32, 2**63, 2**64 - 1])
 cells = st.none() | st.booleans() | numbers | st.floats() | st.text(max_size=2)
 buffers = st.sampled_from([0, 3, 4, 8, 12, 24]).flatmap(lambda size: st.binary(min_size=size, max_size=size))
@@ -34,6 +39,17 @@ documents = st.one_of(
 encoded = documents.map(msgspec.msgpack.encode) | documents.map(msgspec.json.encode)
 
 
+@st.composite
+def fitting(draw):
+    """A column of the right length, whose few distinct values may be anything."""
+    pool = draw(st.just([0, 1]) | st.lists(st.floats() | numbers, min_size=1, max_size=4))
+    column = {"name": draw(st.integers(0, 3)), "length": ROWS, "categorical": draw(st.booleans())}
+    if draw(st.booleans()):
+        column["rows"] = draw(st.lists(st.integers(0, ROWS), unique=True))
+    column["values"] = [pool[row % len(pool)] for row in column.get("rows", range(ROWS))]
+    return column | draw(st.sampled_from([{}, {}, {"levels": ["a", "b"]}]))
+
+
 def read(message):
     if isinstance(message, Open):
         job_labels(message)
@@ -51,6 +67,21 @@ def test_messages_whole_and_damaged(data, at, noise, cut):
             read(decode(attempt))
     with suppress(MessageError):
         job_name(noise)
+
+
+@settings(max_examples=int(os.environ.get("STREAMSEL_FUZZ", "150")))
+@given(st.lists(fitting(), min_size=1, max_size=2), st.lists(fitting(), max_size=4), st.sampled_from([None, 1]), rules)
+def test_fuzzed_columns_that_pass_the_reader_are_judged(labels, features, k, rule):
+    opening = decode(msgspec.msgpack.encode({"v": 1, "type": "open", "labels": labels}))
+    try:
+        selector = StreamSelector(job_labels(opening), k, rule, alpha=0.9)
+    except ValueError:
+        selector = StreamSelector(np.arange(ROWS) % 2, k, rule, alpha=0.9)
+    for feature in features:
+        message = decode(msgspec.msgpack.encode({"v": 1, "type": "feature", **feature}))
+        with suppress(MessageError):
+            assert selector.add(message.name, column_values(message, ROWS)).reason
+    assert StreamSelector.from_bytes(selector.to_bytes()).scores == selector.scores
 
 
 @settings(max_examples=150)
