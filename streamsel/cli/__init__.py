@@ -1,43 +1,16 @@
-"""The `streamsel` command.
+"""The `streamsel` command."""
 
-A command is a module with `configure(parser)` and `run(args)`. It imports numpy, numba and rich only
-once it runs, so that `--help` and a mistyped option answer at once.
-"""
-
-import argparse
 from collections.abc import Sequence
-from typing import Any
 
-from streamsel.cli import demo, evaluate, replay, select, serve, status
 from streamsel.cli.exits import run_guarded
-from streamsel.cli.options import Parser
-
-COMMANDS = {"demo": demo, "select": select, "evaluate": evaluate, "replay": replay, "serve": serve, "status": status}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    return run_guarded(lambda: _dispatch(argv))
 
+    def command() -> None:
+        from streamsel.cli.commands import dispatch  # Under the guard, so that an early Ctrl-C is quiet too.
 
-def _dispatch(argv: Sequence[str] | None) -> None:
-    parser = Parser(prog="streamsel", description="Online feature selection for multi-label data.")
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
-    for name, module in COMMANDS.items():
-        module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
-    args = parser.parse_args(argv)
-    if args.command is None:
-        parser.print_help()
-    else:
-        COMMANDS[args.command].run(args)
+        dispatch(argv)
 
-
-class _Version(argparse.Action):
-    """Looks the version up only when asked, since package metadata is slow to import."""
-
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib.metadata import version
-
-        print(f"streamsel {version('streamsel')}")
-        parser.exit()
+    return run_guarded(command)

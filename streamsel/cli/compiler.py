@@ -29,12 +29,16 @@ def compile_notice() -> Iterator[None]:
     class Once(event.Listener):  # type: ignore[misc]
         said = False
 
-        def on_start(self, _: Any) -> None:
-            if not self.said:
-                self.said = True
-                notice("compiling for this machine on the first run; later runs start quickly")
-                if config.NUMBA_NUM_THREADS > 1:
-                    helpers.append(subprocess.Popen([sys.executable, "-P", "-m", __name__], **_SILENT))
+        def on_start(self, started: Any) -> None:
+            if self.said:
+                return
+            self.said = True
+            if started.data["dispatcher"].stats.cache_path is None:
+                notice("compiling for this machine; to do so only once, set NUMBA_CACHE_DIR to a writable folder")
+                return
+            notice("compiling for this machine on the first run; later runs start quickly")
+            if config.NUMBA_NUM_THREADS > 1:
+                helpers.append(subprocess.Popen([sys.executable, "-P", "-m", __name__], **_SILENT))
 
         def on_end(self, ended: Any) -> None:
             # The loop is needed right after the screen.

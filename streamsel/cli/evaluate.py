@@ -51,8 +51,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="N",
         help="the sizes to try (default: the method's own)",
     )
-    folds = options.number(int, lambda folds: folds >= 2, "a whole number from 2 up")
-    parser.add_argument("--folds", type=folds, default=10, metavar="N", help="(default: %(default)s)")
+    parser.add_argument("--folds", type=options.whole(2), default=10, metavar="N", help="(default: %(default)s)")
     options.add_seed(parser, of="the shuffle before the folds, and of a row sample")
     options.add_json(parser)
     add_report(parser)

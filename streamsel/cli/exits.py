@@ -13,6 +13,7 @@ from typing import Any
 from streamsel.cli.text import notice
 
 FAILED, MISUSED, CLOSED_PIPE = 1, 2, 141
+STOPS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class UsageError(Exception):
@@ -21,6 +22,9 @@ class UsageError(Exception):
 
 def run_guarded(command: Callable[[], None]) -> int:
     """Run `command`, and turn what users and their machines cause into an exit status."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # The caller closed it, as with 2>&-.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show every name.
     signals: list[int] = []
@@ -63,13 +67,14 @@ def _fail(status: int, message: str | None) -> int:
 
 @contextmanager
 def _interruptible(received: list[int]) -> Iterator[None]:
-    """Make Ctrl-C and a polite kill unwind the stack, so that unfinished files are removed."""
+    """Make Ctrl-C, a polite kill and a closed terminal unwind the stack, so that unfinished files are removed."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
 
     def interrupt(number: int, _: object) -> None:
         received.append(number)
+        sys.excepthook = lambda *_: None  # A C extension prints the exception that stops its import.
         raise KeyboardInterrupt
 
     def interrupt_again(lost: Any) -> None:
@@ -79,7 +84,7 @@ def _interruptible(received: list[int]) -> Iterator[None]:
         elif not received:
             hook(lost)
 
-    wanted = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
+    wanted = [number for number in STOPS if signal.getsignal(number) != signal.SIG_IGN]
     handlers = {number: signal.signal(number, interrupt) for number in wanted}
     hook, sys.unraisablehook = sys.unraisablehook, interrupt_again
     try:

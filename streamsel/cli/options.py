@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from streamsel.cli.exits import UsageError
+from streamsel.core.settings import LEAST_ALPHA
 from streamsel.limits import MAX_K
 
 
@@ -15,6 +16,9 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
+
+    def print_help(self, file: Any = None) -> None:
+        print(self.format_help(), end="", file=file)  # argparse would hide a failed write.
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         parsed, rest = super().parse_known_args(args, namespace)
@@ -51,7 +55,12 @@ def number(kind: type, accept: Callable[[Any], bool], wanted: str) -> Callable[[
     return parse
 
 
-count = number(int, lambda count: count >= 1, "a whole number from 1 up")
+def whole(least: int) -> Callable[[str], Any]:
+    """Return an option type for whole numbers from `least` up."""
+    return number(int, lambda value: value >= least, f"a whole number from {least} up")
+
+
+count = whole(1)
 feature_count = number(int, lambda k: 1 <= k <= MAX_K, f"a whole number from 1 to {MAX_K:,}")
 
 
@@ -78,6 +87,11 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", metavar="NAME", help="the text encoding of FILE (default: UTF-8)")
 
 
+def add_k(parser: argparse.ArgumentParser) -> None:
+    """Add the most features to keep."""
+    parser.add_argument("-k", type=feature_count, metavar="N", help="keep at most N (default: as many as earn a place)")
+
+
 def add_tuning(parser: argparse.ArgumentParser) -> None:
     """Add the settings of each method."""
     add_omsfs(parser)
@@ -94,7 +108,7 @@ def add_omsfs(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--alpha",
-        type=number(float, lambda alpha: 0 < alpha < 1, "a number between 0 and 1"),
+        type=number(float, lambda alpha: LEAST_ALPHA <= alpha < 1, f"a number between {LEAST_ALPHA} and 1"),
         help="the starting bar of the test against chance; lower keeps fewer",
     )
     group.add_argument(
@@ -110,7 +124,7 @@ def _add_batch_methods(parser: argparse.ArgumentParser) -> None:
         "--no-rough-set", dest="rough_set", action="store_false", default=None, help="fisher-nrs: rank by score alone"
     )
     group.add_argument("--clusters", type=count, metavar="N", help="mfwig: the number of label clusters")
-    group.add_argument("--max-rows", type=count, metavar="N", help="fisher-nrs, mfwig: sample the rows above N")
+    group.add_argument("--max-rows", type=whole(2), metavar="N", help="fisher-nrs, mfwig: sample the rows above N")
     group.add_argument("--shortlist", type=count, metavar="N", help="ig-mrmr: the features that reach the second stage")
     group.add_argument(
         "--balance",
@@ -121,8 +135,7 @@ def _add_batch_methods(parser: argparse.ArgumentParser) -> None:
 
 def add_seed(parser: argparse.ArgumentParser, of: str) -> None:
     """Add the seed of whatever the command draws at random."""
-    seed = number(int, lambda seed: seed >= 0, "a whole number from 0 up")
-    parser.add_argument("--seed", type=seed, default=0, metavar="N", help=f"the seed of {of} (default: 0)")
+    parser.add_argument("--seed", type=whole(0), default=0, metavar="N", help=f"the seed of {of} (default: 0)")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,14 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+STDOUT = "/dev/stdout"
+
 
 def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str | Path]) -> None:
     """Refuse an output, given by its option, that cannot be written or would replace a file in use."""
     taken = {_identity(path): "an input of this command" for path in inputs}
+    if os.path.isfile(STDOUT):
+        taken[_identity(STDOUT)] = "where standard output goes"
     for option, path in outputs.items():
         if path is None:
             continue

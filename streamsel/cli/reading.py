@@ -25,9 +25,10 @@ def label_choice(words: list[str] | None) -> list[str] | Path | int | None:
 
 
 def input_paths(args: Namespace) -> list[str | Path]:
-    """Return the files that the command line names for reading."""
-    labels = label_choice(args.labels)
-    return [args.file, labels] if isinstance(labels, Path) else [args.file]
+    """Return the file, and the XML files that name its labels."""
+    from streamsel.connectors.arff.conventions import xml_beside
+
+    return [args.file, *(xml for xml in (label_choice(args.labels), xml_beside(args.file)) if isinstance(xml, Path))]
 
 
 def read_input(args: Namespace) -> "ArffData":
@@ -36,8 +37,9 @@ def read_input(args: Namespace) -> "ArffData":
 
     with progress_bar("Reading") as report:
         data = read_arff(args.file, label_choice(args.labels), encoding=args.encoding, progress=report)
-    for line in data.notices:
-        notice(line)
+    if data.label_names:  # Otherwise the file is about to be refused, with the reason.
+        for line in data.notices:
+            notice(line)
     return data
 
 

@@ -29,9 +29,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_input(parser)
     parser.add_argument("--job", metavar="NAME", help="the job's name (default: the file's)")
     parser.add_argument("--by", choices=["columns", "rows"], default="columns", help="(default: %(default)s)")
-    parser.add_argument(
-        "-k", type=options.feature_count, metavar="N", help="keep at most N (default: as many as earn a place)"
-    )
+    options.add_k(parser)
     parser.add_argument("--decisions", choices=["changes", "all"], help="what the service reports (default: changes)")
     parser.add_argument(
         "--rate",

@@ -28,12 +28,7 @@ if TYPE_CHECKING:
 def configure(parser: ArgumentParser) -> None:
     options.add_input(parser)
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help="(default: %(default)s)")
-    parser.add_argument(
-        "-k",
-        type=options.feature_count,
-        metavar="N",
-        help="keep at most N (default: as many as earn a place)",
-    )
+    options.add_k(parser)
     options.add_json(parser)
     parser.add_argument("--output", metavar="PATH", help="write the selected features and the labels as ARFF")
     parser.add_argument("--decisions", metavar="PATH", help="write the decision on each feature as JSON lines")

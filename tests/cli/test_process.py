@@ -10,7 +10,7 @@ import pytest
 
 from streamsel.cli import methods, progress
 from streamsel.cli.compiler import compile_notice
-from streamsel.cli.exits import run_guarded
+from streamsel.cli.exits import STOPS, run_guarded
 
 needs_full_device = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
 
@@ -49,6 +49,8 @@ def test_version_and_help(cli):
         "select a.arff b.arff",
         "select a.arff -k 0",
         "select a.arff --alpha nan",
+        "select a.arff --alpha 1e-200",
+        "select a.arff --max-rows 1",
         "select a.arff --method none",
         "evaluate a.arff -k 5 many",
         "evaluate a.arff --folds 1",
@@ -72,15 +74,43 @@ def test_standard_input_and_an_ascii_terminal(make_arff):
     assert r"\u6e29\u5ea6" in ran.stdout
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", STOPS)
 def test_an_interrupt_leaves_no_file(cli, weather, tmp_path, monkeypatch, number):
     if signal.getsignal(number) == signal.SIG_IGN:
         pytest.skip("this process ignores the signal")
     monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
     monkeypatch.setitem(methods.METHODS, "omsfs", lambda *_: signal.raise_signal(number))
     ran = cli("select", weather, "--decisions", tmp_path / "log", "--output", tmp_path / "out")
     assert (ran.status, ran.error) == (128 + number, "streamsel: interrupted")
     assert os.listdir(tmp_path) == [weather.name]
+
+
+@pytest.mark.parametrize("module", ["argparse", "numpy", "llvmlite"])
+def test_an_interrupt_during_an_import_is_one_line(weather, module):
+    code = f"""
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda event, args: event == "import" and args[0] == {module!r} and signal.raise_signal(2))
+from streamsel.cli import main
+sys.exit(main())
+"""
+    ran = subprocess.run([sys.executable, "-c", code, "select", weather], capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr) == (130, "streamsel: interrupted\n")
+
+
+@pytest.mark.parametrize(("stream", "status"), [("stdin", 1), ("stdout", 0), ("stderr", 0)])
+def test_a_closed_standard_stream_is_like_an_empty_one(cli, weather, monkeypatch, stream, status):
+    monkeypatch.setattr(sys, stream, None)
+    ran = cli("select", "-" if stream == "stdin" else weather, "--json")
+    getattr(sys, stream).close()
+    assert ran.status == status
+    assert "streamsel:" not in ran.out
+
+
+def test_an_output_that_would_replace_standard_output_is_refused(weather, tmp_path):
+    with open(tmp_path / "out", "w") as out:
+        assert "standard output" in process("select", weather, "--decisions", out.name, stdout=out).stderr
 
 
 def test_a_bug_is_not_hidden():
@@ -98,9 +128,10 @@ def test_a_closed_pipe_is_silent(weather):
 
 
 @needs_full_device
-def test_a_full_disk_under_standard_output(weather):
+@pytest.mark.parametrize("command", ["select", "replay", "--help"])
+def test_a_full_disk_under_standard_output(weather, command):
     with open("/dev/full", "w") as full:
-        ran = process("select", weather, stdout=full)
+        ran = process(command, weather, stdout=full, env=os.environ | {"PYTHONUNBUFFERED": "1"})
     assert ran.returncode == 1
     assert ran.stderr.endswith("streamsel: error: No space left on device\n")
 
@@ -117,7 +148,8 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
     for notices in 1, 0:
         with compile_notice():
             double(1), double(1.0)
-        assert capsys.readouterr().err.count("compiling") == notices
+        said = capsys.readouterr().err
+        assert said.count("compiling") == said.count("NUMBA_CACHE_DIR") == notices  # This kernel is not cached.
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -111,6 +111,28 @@ def test_a_bad_output_is_refused_before_reading(cli, tmp_path, monkeypatch, opti
     assert fault in cli("select", "in.arff", option, path).error
 
 
+def test_the_label_file_beside_the_input_is_not_replaced(cli, weather):
+    (xml := weather.with_suffix(".xml")).write_text('<labels><label name="hot"/></labels>')
+    assert "an input" in cli("select", weather, "--decisions", xml).error
+
+
+@pytest.mark.parametrize("command", ["select", "evaluate", "replay"])
+def test_unusable_labels_are_reported_once(cli, tmp_path, command):
+    (path := tmp_path / "t.arff").write_text("@relation t\n@attribute a real\n@attribute d date\n@data\n1,x\n")
+    assert "cannot be a label" in cli(command, path).error
+
+
+@pytest.mark.parametrize("command", [["select", "--json"], ["evaluate", "--json", "--folds", 2], ["replay"]])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_file_as_people_save_it_gives_the_same_result(cli, make_arff, command, sparse):
+    path = make_arff(names=["température", "rain", "copy", "noise"], sparse=sparse)
+    clean, text = cli(*command, path), path.read_text("utf-8")
+    assert clean.status == 0
+    for old, new in ("\n", " \r\n\r\n"), ("\n", "\r"), (" ", "\t"), ("@attribute", "@ATTRIBUTE"), ("-C", "-c"):
+        path.write_bytes(text.replace(old, new).rstrip().encode("utf-8-sig"))
+        assert cli(*command, path) == clean
+
+
 def test_one_path_for_both_outputs_is_refused(cli, weather, tmp_path):
     assert "also" in cli("select", weather, "--output", tmp_path / "a", "--decisions", tmp_path / "a").error
 
