@@ -191,12 +191,11 @@ def quantile_cuts(ordered: Array, bins: int, cuts: Array) -> int:
 
 @step
 def bin_of(value: float, cuts: Array) -> int:
-    """Search the 15 cuts, of which the unused are NaN. A missing value is in bin 0."""
-    at = np.uint64(value >= cuts[7]) * np.uint64(8)
-    at += np.uint64(value >= cuts[at + np.uint64(3)]) * np.uint64(4)
-    at += np.uint64(value >= cuts[at + np.uint64(1)]) * np.uint64(2)
-    at += np.uint64(value >= cuts[at])
-    return int(np.int64(at)) + (value == value)
+    """Count the cuts up to a value, which vectorises as a search does not. Unused cuts are NaN, and NaN is in bin 0."""
+    passed = int(value == value)
+    for i in range(MOST_CUTS):
+        passed += value >= cuts[i]
+    return passed
 
 
 @step
@@ -222,9 +221,9 @@ def find_level(values: Array, i: int, firsts: Array) -> int:
     """Return the place of entry i's value in a hash table that holds each value's first entry."""
     bits = np.float64(values[i] + 0.0).view(np.uint64)  # Adding 0 makes -0 and 0 one value.
     mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    place = np.int64(mixed >> np.uint64(33)) % len(firsts)
+    place = np.int64(((mixed >> np.uint64(32)) * np.uint64(len(firsts))) >> np.uint64(32))
     while firsts[place] >= 0 and values[firsts[place]] != values[i]:
-        place = (place + 1) % len(firsts)
+        place = place + 1 if place + 1 < len(firsts) else 0
     if firsts[place] < 0:
         firsts[place] = i
     return int(place)

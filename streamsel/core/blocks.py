@@ -13,6 +13,7 @@ from streamsel.streams import Array
 
 BLOCK_VALUES = 1 << 18
 BLOCK_COLUMNS = 1 << 13
+TILE_ROWS = 256
 
 
 class Block(NamedTuple):
@@ -65,10 +66,14 @@ def read_table(X: Any, labels: LabelMatrix, names: Any = None, categorical: Any 
         raise ValueError(f"{first}: {error}") from None
     if is_pandas(X) and len(set(X.dtypes)) == 1 and _is_numeric(X.dtypes.iloc[0]):
         frame, matrix = None, X.to_numpy()
-    if frame is None and _is_numeric(matrix.dtype):
-        return Table(width, names, list(_dense_blocks(matrix, flags, labels.kept)))
+    if _is_numeric(matrix.dtype) if frame is None else _are_floats(frame):
+        return Table(width, names, list(_dense_blocks(matrix if frame is None else frame, flags, labels.kept)))
     columns = matrix.T if frame is None else (column.to_native() for column in frame.iter_columns())
     return Table(width, names, list(_mixed_blocks(columns, names or range(width), flags, labels.kept)))
+
+
+def _are_floats(frame: Any) -> bool:
+    return not is_pandas(frame.to_native()) and all(dtype.is_float() for dtype in frame.schema.values())
 
 
 def _is_numeric(dtype: Any) -> bool:
@@ -118,7 +123,7 @@ def _sparse_blocks(matrix: Any, flags: Array) -> Iterator[Callable[[], Block]]:
             yield partial(_sparse_block, matrix, start, stop, flags[start:stop])
 
 
-def _dense_blocks(matrix: Array, flags: Array, kept: Array | None) -> Iterator[Callable[[], Block]]:
+def _dense_blocks(matrix: Any, flags: Array, kept: Array | None) -> Iterator[Callable[[], Block]]:
     step = _dense_step(len(matrix))
     for start in range(0, matrix.shape[1], step):
         yield partial(_dense_block, matrix[:, start : start + step], flags[start : start + step], kept)
@@ -151,10 +156,21 @@ def _stacked_block(vectors: list[Array], categorical: Array, kept: Array | None)
     return _dense_block(np.array([_near_zero(np.asarray(v)) for v in vectors], dtype=np.float64).T, categorical, kept)
 
 
-def _dense_block(matrix: Array, categorical: Array, kept: Array | None) -> Block:
-    values = np.ascontiguousarray(_near_zero(matrix if kept is None else matrix[kept]).T, dtype=np.float64)
+def _dense_block(matrix: Any, categorical: Array, kept: Array | None) -> Block:
+    matrix = np.asarray(matrix)
+    values = by_columns(_near_zero(matrix if kept is None else matrix[kept]))
     starts = np.arange(0, values.size + 1, values.shape[1])
     return Block(starts, _NO_ROWS, _frozen(values), categorical)
+
+
+def by_columns(matrix: Array) -> Array:
+    """Return the transpose as contiguous floats. Rows that lie far apart are turned a cache's worth at a time."""
+    if matrix.shape[1] < 16 or matrix.strides[0] <= matrix.strides[1]:
+        return np.ascontiguousarray(matrix.T, dtype=np.float64)
+    columns = np.empty(matrix.shape[::-1])
+    for start in range(0, len(matrix), TILE_ROWS):
+        columns[:, start : start + TILE_ROWS] = matrix[start : start + TILE_ROWS].T
+    return columns
 
 
 def _near_zero(columns: Array) -> Array:

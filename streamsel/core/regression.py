@@ -127,8 +127,9 @@ def add_outer(matrix: Array, column: Array, row: Array, factor: float) -> None:
 @step
 def store(slot: int, rows: Array, bins: Array, table: Array, cross: Array, fit: Fit, trial: Trial) -> None:
     """Write the newcomer's code and products into a free slot."""
-    for row in range(len(fit.codes)):
-        fit.codes[row, slot] = 0
+    if len(rows) < len(fit.codes):
+        for row in range(len(fit.codes)):
+            fit.codes[row, slot] = 0
     for i in range(len(rows)):
         fit.codes[rows[i], slot] = table[bins[i]]
     for other in range(len(fit.gram)):

@@ -1,6 +1,5 @@
 """Work on several cores whose results come back in order, so that the thread count changes nothing."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -20,11 +19,17 @@ def in_order(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[
     if threads < 2:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(threads, "streamsel") as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    # The caller is one of the threads. With one more, it would lose its core while the others run far ahead.
+    with ThreadPoolExecutor(threads - 1, "streamsel") as pool:
+        ahead: dict[int, Future[Result]] = {}
+        taken: dict[int, Result] = {}
+        for place in range(len(items)):
+            for later in range(place + len(ahead) + len(taken), min(place + 3 * threads, len(items))):
+                ahead[later] = pool.submit(work, items[later])
+            for waiting in list(ahead):
+                if place in taken or ahead[place].done():
+                    break
+                if ahead[waiting].cancel():
+                    del ahead[waiting]
+                    taken[waiting] = work(items[waiting])
+            yield taken.pop(place) if place in taken else ahead.pop(place).result()

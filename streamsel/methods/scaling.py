@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from streamsel._jit import kernel
+from streamsel.core.blocks import by_columns
 from streamsel.core.vectors import is_sparse
 from streamsel.methods.problem import Problem
 from streamsel.streams import Array
@@ -25,7 +26,7 @@ def scaled(problem: Problem, columns: Any, rows: Any = None) -> Array:
     for start in range(0, len(columns), width):
         some = columns[start : start + width]
         block = problem.X[:, some]
-        values = np.ascontiguousarray((block.toarray() if is_sparse(block) else block).T, dtype=np.float64)
+        values = by_columns(block.toarray() if is_sparse(block) else block)
         for place in np.flatnonzero(~problem.categorical[some]):
             min_max(values[place], count)
         result[:, start : start + width] = values[:, rows].T
