@@ -24,6 +24,7 @@ from streamsel.streams import Array
 
 SIGNATURE = b"streamsel selector\n"
 VERSION = 1
+DEEPEST_NAME = 100  # Tuples within tuples; far more would exhaust the stack.
 HEADER = struct.Struct(f"<{len(SIGNATURE)}sHI")
 
 T = TypeVar("T")
@@ -197,8 +198,9 @@ def _damaged(cause: object) -> ValueError:
     return ValueError(f"the saved selector is damaged: {cause}")
 
 
-def _name(saved: Any) -> Hashable:
-    name = tuple(map(_name, saved)) if isinstance(saved, list) else saved
+def _name(saved: Any, depth: int = 0) -> Hashable:
+    _require(depth < DEEPEST_NAME, "a name is nested too deeply")
+    name = tuple(_name(part, depth + 1) for part in saved) if isinstance(saved, list) else saved
     _require(is_plain(name), "a name is not a string, a number or a tuple")
     return name
 

@@ -94,7 +94,8 @@ class _Scale(NamedTuple):
         low, median, high = self.low[columns], self.median[columns], self.high[columns]
         if not (finite := np.isfinite(values)).all():
             values = np.where(finite, values, np.where(np.isnan(values), median, np.clip(values, low, high)))
-        half_range = np.where(high > low, high / 2 - low / 2, np.inf)  # Halves cannot overflow.
+        half_range = high / 2 - low / 2  # Halves cannot overflow.
+        half_range[half_range == 0] = np.inf
         with np.errstate(over="ignore"):
             scaled: Array = np.clip((values / 2 - median / 2) / half_range, -FARTHEST, FARTHEST, order="C")
         return scaled

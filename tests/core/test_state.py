@@ -58,6 +58,14 @@ def test_a_damaged_file_is_named(tmp_path, damage, message):
         StreamSelector.load(tmp_path / "saved")
 
 
+@pytest.mark.parametrize("name", [msgspec.msgpack.Ext(1, b""), msgspec.Raw(b"\x91" * 700 + b"\x01")])
+def test_a_name_that_cannot_be_one_is_refused(name):
+    document = opened(filled())
+    document["labels"]["names"][0] = name
+    with pytest.raises(ValueError, match="damaged"):
+        StreamSelector.from_bytes(sealed(document))
+
+
 def test_an_interrupt_never_leads_to_a_file_that_cannot_be_loaded(monkeypatch):
     selector, run = StreamSelector(Y, 4), loop.run
     monkeypatch.setattr(loop, "run", lambda *args: signal.default_int_handler(run(*args), None))

@@ -111,3 +111,10 @@ def test_sparse_input_stays_sparse_and_unchanged():
 def test_bad_input_is_refused(X, Y, categorical, message):
     with pytest.raises(ValueError, match=message):
         MLkNN().fit(X, Y, categorical)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_range_too_small_to_halve_counts_as_constant():
+    x = np.arange(40.0)[:, None]
+    X, Y = np.hstack([x, x % 2 * 5e-324]), x > 20
+    assert np.array_equal(MLkNN().fit(X, Y).predict_proba(X), MLkNN().fit(x, Y).predict_proba(x))
