@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from streamsel.connectors.kafka.log import Log
-from streamsel.connectors.messages.codec import decode, job_name
+from streamsel.connectors.messages.codec import job_name
 from streamsel.connectors.messages.parts import Assembler
 from streamsel.connectors.messages.reading import job_labels
-from streamsel.connectors.messages.schema import Close, Delete, Message, MessageError, Open, Part, Row
+from streamsel.connectors.messages.schema import Close, Delete, Message, MessageError, Open, Row
 
 
 class Event(NamedTuple):
@@ -64,7 +64,7 @@ class History:
                 last = record.offset
                 if record.key == self._key:
                     first = min(firsts.values(), default=last)
-                    content = self._content(record, assembler)
+                    content = self._content(record.value, assembler)
                     firsts = {key: firsts.get(key, last) for key in assembler.held}
                     while dropped:
                         yield Event(last, first, MessageError(dropped.pop()))
@@ -97,16 +97,8 @@ class History:
     def located(self, offset: int, cause: object) -> MessageError:
         return MessageError(f"topic {self.log.topic}, partition {self.partition}, offset {offset}: {cause}")
 
-    def _content(self, record: Any, assembler: Assembler) -> Message | MessageError | None:
+    def _content(self, data: bytes | None, assembler: Assembler) -> Message | MessageError | None:
         try:
-            message: Message | None = self._own(decode(record.value))
-            if isinstance(message, Part):
-                message = assembler.add(self.job, message)
-            return message and self._own(message)
+            return assembler.read(self.job, data)
         except MessageError as error:
             return error
-
-    def _own(self, message: Message) -> Message:
-        if message.job not in (None, self.job):
-            raise MessageError(f"the message names job {message.job!r:.100}, and its key names {self.job!r}")
-        return message

@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
@@ -50,12 +51,11 @@ def read_settings(config: Config) -> dict[str, Any]:
 
 
 def _read_file(path: str | os.PathLike[str]) -> dict[str, Any]:
-    with open(path, "rb") as file:
-        try:
-            return tomllib.load(file)
-        except ValueError as error:
-            # The parser's own words may quote a character of a password.
-            place = re.search(r" \(at line \d+, column \d+\)$", str(error))
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        # The parser's own words may quote a character of a password.
+        place = re.search(r" \(at line \d+, column \d+\)$", str(error))
     raise ValueError(f'{os.fspath(path)} is not TOML{place[0] if place else ""}; write lines such as name = "text"')
 
 

@@ -35,11 +35,10 @@ _MSGPACK, _JSON = msgspec.msgpack.Decoder(Message), msgspec.json.Decoder(Message
 
 def decode(data: bytes | None) -> Message:
     """Read JSON or MessagePack, or raise a `MessageError` that names the field at fault."""
-    if not data:
+    data = (data or b"").removeprefix(BOM_UTF8)
+    if not data or data.isspace():
         raise MessageError("the message is empty")
     packed = data[0] in _MAPS
-    if not packed:
-        data = data.removeprefix(BOM_UTF8)
     try:
         message: Message = (_MSGPACK if packed else _JSON).decode(data)
     except _FAULTS as error:
@@ -78,6 +77,8 @@ def job_name(key: bytes | None) -> str:
         raise MessageError("the record's key must be the job's name in UTF-8") from None
     if not 0 < len(name) <= MAX_JOB_NAME or "\0" in name:
         raise MessageError(f"the record's key must be the job's name: 1 to {MAX_JOB_NAME} characters, and no NUL")
+    if name[0] == "\ufeff":  # The first line of a keyed file would open a job that only looks like the one meant.
+        raise MessageError("the job's name starts with a byte order mark; save the file as UTF-8 without one")
     return name
 
 

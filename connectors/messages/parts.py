@@ -19,6 +19,11 @@ class Assembler:
         self.held: dict[tuple[str, str], dict[int, Part]] = {}
         self._dropped = dropped
 
+    def read(self, job: str, data: bytes | None) -> Message | None:
+        """Return the message that a record of this job holds or completes, if any."""
+        message = _decode(job, data)
+        return self.add(job, message) if type(message) is Part else message
+
     def add(self, job: str, part: Part) -> Message | None:
         """Return the whole message once its last part is in."""
         key = job, part.id
@@ -33,7 +38,7 @@ class Assembler:
             self._trim()
             return None
         self.held.pop(key, None)
-        message = decode(b"".join(parts[index].data for index in range(part.count)))
+        message = _decode(job, b"".join(parts[index].data for index in range(part.count)))
         if isinstance(message, Part):
             raise MessageError("parts cannot hold a part")
         return message
@@ -43,6 +48,13 @@ class Assembler:
             job, name = key = next(iter(self.held))
             count = len(self.held.pop(key))
             self._dropped(job, f"message {name!r} is given up after {count} parts: too many are unfinished")
+
+
+def _decode(job: str, data: bytes | None) -> Message:
+    message = decode(data)
+    if message.job is not None and message.job != job:
+        raise MessageError(f"the message is for job {message.job!r:.200}, and its key names another")
+    return message
 
 
 def _size(parts: dict[int, Part]) -> int:

@@ -51,8 +51,8 @@ class Open(Envelope, kw_only=True, tag="open"):
     labels: Annotated[list[Vector], Meta(min_length=1, max_length=MAX_JOB_LABELS)]
     k: Annotated[int, Meta(ge=1, le=MAX_K)] | None = None
     rule: Literal["joint", "pairwise"] = "joint"
-    alpha: float | None = None
-    delta: float | None = None
+    alpha: Annotated[float, Meta(ge=1e-100, lt=1)] | None = None
+    delta: Annotated[float, Meta(ge=0)] | None = None
     decisions: Literal["changes", "all"] = "changes"
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -55,10 +54,8 @@ class Writer:
         # A mistake is better raised here than found later on the errors topic.
         decode(encode(message))
         job_labels(message)
-        if not (message.alpha is None or 0 < message.alpha < 1):
-            raise ValueError(f"alpha must be between 0 and 1, not {message.alpha}")
-        if not (message.delta is None or 0 <= message.delta < math.inf):
-            raise ValueError(f"delta must be a number from 0 up, not {message.delta}")
+        if message.delta == math.inf:  # JSON would write it as null.
+            raise ValueError("delta must be finite")
         return message
 
     def vector(self, name: Hashable, data: Any, length: int | None = None) -> Vector:
@@ -144,15 +141,12 @@ def _label_columns(labels: Any) -> list[tuple[Hashable, Values]]:
     names = list((own or range(len(columns))) if names is None else names)
     if len(names) != len(columns) or not names:
         raise ValueError(f"got {len(names)} label names for {len(columns)} labels")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise ValueError(f"{count} labels are named {name!r}")
     pairs = list(zip(names, columns, strict=True))
     return pairs if len(pairs) == 1 else [(name, _label(name, column)) for name, column in pairs]
 
 
 def _label(name: Hashable, column: Values) -> Values:
-    """Return one of several labels as a sparse 0/1 column."""
+    """Return one of several labels as a sparse column of numbers."""
     length, values, rows, levels = column
     if levels is not None:
         truths = [_TRUTH.get(str(level).lower().removesuffix(".0")) for level in levels]
@@ -160,10 +154,7 @@ def _label(name: Hashable, column: Values) -> Values:
             raise ValueError(f"label {name!r} holds {levels[truths.index(None)]!r:.60}; labels must be 0 or 1")
         values = np.array([*truths, np.nan])[np.nan_to_num(values, nan=-1).astype(np.intp)]
     at = np.flatnonzero(values)
-    values, rows = values[at], at if rows is None else rows[at]
-    if len(wrong := np.flatnonzero((values != 1) & ~np.isnan(values))):
-        raise ValueError(f"label {name!r} is {values[wrong[0]]} in row {rows[wrong[0]]}; labels must be 0 or 1")
-    return Values(length, values, rows)
+    return Values(length, values[at], at if rows is None else rows[at])
 
 
 def _plain(value: Any) -> Any:

@@ -5,10 +5,14 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from scipy import sparse
 
-from streamsel.connectors.messages.reading import ROW, VALUE, Buffers, buffers, ordered_rows
+from streamsel.connectors.messages.reading import ROW, VALUE, Packed, all_packed, entries
 from streamsel.connectors.messages.schema import MessageError, Vector
+
+# About what a waiting column takes beside its values.
+COLUMN_BYTES = 100
 
 
 class Batch(NamedTuple):
@@ -18,54 +22,52 @@ class Batch(NamedTuple):
 
 
 class Backlog:
-    """Columns of `length` rows in order of arrival. A message with one bad column is refused whole."""
+    """Columns of `length` rows in order of arrival. A message with one bad column is refused whole.
+
+    It makes no tuple or list for each column, since the garbage collector would then cost more than the decoding.
+    """
 
     def __init__(self, length: int) -> None:
         self.length = length
         self.size = 0
-        self._messages: list[tuple[int, Sequence[Vector], list[Buffers]]] = []
+        self._messages: dict[int, list[Packed]] = {}
 
-    def add(self, offset: int, vectors: Sequence[Vector], size: int) -> None:
-        self._messages.append((offset, vectors, [buffers(vector, self.length) for vector in vectors]))
-        self.size += size
+    def add(self, offset: int, vectors: Sequence[Vector]) -> None:
+        self._messages[offset] = columns = all_packed(vectors, self.length)
+        for column in columns:
+            self.size += len(column.values) + COLUMN_BYTES
 
     def drain(self, refuse: Callable[[int, str], None]) -> list[Batch]:
         """Return all that waits. `refuse` gets the offset and cause of each message whose row numbers are wrong."""
-        messages, self._messages, self.size = self._messages, [], 0
-        names: list[Hashable] = [vector.name for _, vectors, _ in messages for vector in vectors]
-        batches = list(self._batches(names, [column for _, _, columns in messages for column in columns]))
+        messages, self._messages, self.size = self._messages, {}, 0
+        batches = list(self._batches([column for columns in messages.values() for column in columns]))
         if all(self._is_orderly(batch.X) for batch in batches):
             return batches
-        names, columns = [], []
-        for offset, vectors, unsorted in messages:
+        sound = []
+        for offset, columns in messages.items():
             try:
-                columns += list(map(self._sorted, vectors, unsorted))
-                names += [vector.name for vector in vectors]
+                sound += list(map(self._sorted, columns))
             except MessageError as error:
                 refuse(offset, str(error))
-        return list(self._batches(names, columns))
+        return list(self._batches(sound))
 
-    def _batches(self, names: list[Hashable], columns: list[Buffers]) -> Iterator[Batch]:
-        start = 0
-        for is_dense, run in groupby(columns, lambda column: column[0] is None):
-            rows, values, levels = zip(*run, strict=True)
-            data, stop = np.frombuffer(b"".join(values), VALUE), start + len(values)
+    def _batches(self, columns: list[Packed]) -> Iterator[Batch]:
+        for is_dense, group in groupby(columns, lambda column: column.rows is None):
+            run = list(group)
+            data = np.frombuffer(b"".join([column.values for column in run]), VALUE)
             if is_dense:
-                X: Any = data.reshape(len(values), self.length).T
+                X: Any = data.reshape(len(run), self.length).T
             else:
+                rows = [column.rows or b"" for column in run]
                 starts = (np.cumsum([0, *map(len, rows)]) // ROW.itemsize).astype(np.int32)
-                X = sparse.csc_array((data, np.frombuffer(b"".join(rows), "<i4"), starts), (self.length, len(rows)))
-            yield Batch(X, names[start:stop], np.array([level is not None for level in levels]))
-            start = stop
+                X = sparse.csc_array((data, np.frombuffer(b"".join(rows), "<i4"), starts), (self.length, len(run)))
+            yield Batch(X, [column.name for column in run], np.array([column.categorical for column in run]))
 
     def _is_orderly(self, X: Any) -> bool:
         if isinstance(X, np.ndarray) or not X.nnz:
             return True
         return bool(X.indices.min() >= 0 and X.indices.max() < self.length and X.has_canonical_format)
 
-    def _sorted(self, vector: Vector, column: Buffers) -> Buffers:
-        rows, values, levels = column
-        if rows is None:
-            return column
-        at, data = ordered_rows(vector, rows, values, self.length)
-        return at.tobytes(), data.tobytes(), levels
+    def _sorted(self, column: Packed) -> Packed:
+        at, values = entries(column, self.length)
+        return column if at is None else replace(column, rows=at.tobytes(), values=values.tobytes())

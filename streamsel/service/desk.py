@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamsel.connectors.messages.codec import decode, encode, job_name
+from streamsel.connectors.messages.codec import encode, job_name
 from streamsel.connectors.messages.parts import Assembler
-from streamsel.connectors.messages.reading import job_length
+from streamsel.connectors.messages.reading import job_length, job_width
 from streamsel.connectors.messages.schema import (
     VERSION,
     Close,
@@ -78,12 +78,8 @@ class Desk:
         name, self.offset = None, offset + 1
         try:
             name = job_name(key)
-            message: Message | None = decode(value)
-            size = len(value or b"")
-            if type(message) is Part:
-                message, size = self._parts.add(name, message), BACKLOG_BYTES
-            if message is not None:
-                self._apply(name, message, offset, size)
+            if (message := self._parts.read(name, value)) is not None:
+                self._apply(name, message, offset)
         except ValueError as error:
             self.refuse(name, offset, str(error))
 
@@ -101,12 +97,10 @@ class Desk:
         self._outputs, self._tally, self._flushed = [], Counter(), self.offset
         return flush
 
-    def _apply(self, name: str, message: Message, offset: int, size: int) -> None:
-        if message.job is not None and message.job != name:
-            raise MessageError(f"the message is for job {message.job!r:.200}, and its key names another")
+    def _apply(self, name: str, message: Message, offset: int) -> None:
         if type(message) is Feature or type(message) is Features:
             job = self._running(name)
-            job.backlog.add(offset, (message,) if type(message) is Feature else message.columns, size)  # type: ignore[union-attr]
+            job.backlog.add(offset, (message,) if type(message) is Feature else message.columns)  # type: ignore[union-attr]
             if job.backlog.size >= BACKLOG_BYTES:
                 self._catch_up(job)
         elif isinstance(message, Open):
@@ -144,7 +138,7 @@ class Desk:
             raise MessageError(f"too many open jobs on this partition: the limit is {self._max_jobs:,}")
         selectors = [job.selector for job in self._jobs.values()]
         taken = sum(footprint(s.labels.rows, len(s.labels.names), s.settings.k) for s in selectors)
-        if taken + (needed := footprint(job_length(message), len(message.labels), message.k)) > MAX_BYTES:
+        if taken + (needed := footprint(job_length(message), job_width(message), message.k)) > MAX_BYTES:
             room = f"{MAX_BYTES - taken:,} of this partition's {MAX_BYTES:,} are free"
             raise MessageError(f"the job's rows, labels and k need about {needed:,} bytes, and {room}")
         self._jobs[name] = Job.open(name, message)

@@ -22,7 +22,7 @@ def test_the_address_has_three_sources_and_no_default(monkeypatch):
 
 
 def test_the_environment_is_typed_and_overrides_the_file(monkeypatch, tmp_path):
-    (tmp_path / "k.toml").write_text('linger_ms = 1\nclient_id = "mine"')
+    (tmp_path / "k.toml").write_bytes(b'\xef\xbb\xbflinger_ms = 1\r\n\r\nclient_id = "mine"')
     given = {"LINGER_MS": "7", "SSL_CHECK_HOSTNAME": "false", "SASL_PLAIN_PASSWORD": "0123", "API_VERSION": "2.3"}
     for name, value in (given | {"CONFIG": str(tmp_path / "k.toml")}).items():
         monkeypatch.setenv(f"STREAMSEL_KAFKA_{name}", value)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from streamsel.connectors.messages.codec import decode
 from streamsel.connectors.messages.parts import Assembler
@@ -16,10 +17,11 @@ PAGE = (Path(__file__).parents[2] / "docs" / "messages.md").read_text()
 JOB, SAME, PARTS, ROWS = (block.encode().splitlines() for block in re.findall(r"```json\n(.*?)```", PAGE, re.S))
 
 
-def test_the_typed_job_selects_what_the_page_says():
+@pytest.mark.parametrize(("start", "end"), [(b"", b""), (b"\xef\xbb\xbf", b"\r\n"), (b"\r\n\t", b"\n\n")])
+def test_the_typed_job_selects_what_the_page_says(start, end):
     desk = Desk({}, {})
     for offset, line in enumerate(JOB):
-        desk.handle(b"weather", line, offset)
+        desk.handle(b"weather", start + line + end, offset)
     outputs = {output.kind: output.value for output in desk.flush().outputs}
     assert "errors" not in outputs
     selection = json.loads(outputs["selected"])

@@ -101,8 +101,12 @@ def office():
     return office
 
 
-def sparse_labels(length, count=2):
-    return {"type": "open", "labels": [{"name": j, "rows": [j], "length": length} for j in range(count)]}
+def sparse_labels(length, count=2, **more):
+    return {"type": "open", "labels": [{"name": j, "rows": [j], "length": length, **more} for j in range(count)]}
+
+
+def classes(count, **more):
+    return {"type": "open", "labels": [{"name": "y", "values": list(map(str, range(count))), **more}]}
 
 
 @pytest.mark.parametrize(
@@ -110,6 +114,12 @@ def sparse_labels(length, count=2):
     [
         (b"job", b"{not json", "malformed"),
         (b"job", None, "empty"),
+        (b"job", b" \r", "empty"),
+        (b"\xef\xbb\xbfnew", opening(Y), "byte order mark"),
+        (b"job", parts(feature(2, z))[0] | {"job": "other"}, "its key names another"),
+        (b"job", parts(feature(2, z) | {"job": "other"}, 1)[0], "its key names another"),
+        (b"job", feature(2, z) | {"length": 99}, "99 rows, and the labels have 100"),
+        (b"job", {"type": "features", "columns": [{"name": n, "values": z[:n].tobytes()} for n in (100, 9)]}, "9 rows"),
         (b"job", {"v": 2, "type": "novel"}, "unknown message version 2"),
         (b"job", {"type": "feature", "name": 1, "valeus": []}, "valeus"),
         (None, {"type": "close"}, "key"),
@@ -125,6 +135,11 @@ def sparse_labels(length, count=2):
         (b"job", {"type": "part", "id": "m", "index": 0, "count": 10**9, "data": b""}, "count"),
         (b"new", opening(Y * 2), "must be 0 or 1"),
         (b"new", opening(Y, alpha=7.0), "alpha"),
+        (b"new", sparse_labels(10**7, values=[2]), "it is 2.0 in row 0; labels must be 0 or 1"),
+        (b"new", sparse_labels(10**7, 1, values=[5], levels=["a"]), "a code that is none of them"),
+        (b"new", classes(5001), "5,001 classes, and the limit is 5,000"),
+        (b"new", classes(5000, rows=list(range(5000)), length=600_000) | {"k": 5000}, "5,001 classes"),
+        (b"new", classes(4999, rows=list(range(4999)), length=600_000) | {"k": 5000}, "need about"),
         (b"new", sparse_labels(10**12), "length"),
         (b"new", sparse_labels(10**7) | {"k": 5000}, "need about"),
         (b"new", sparse_labels(10**4, 5001), "labels"),
@@ -144,6 +159,25 @@ def test_a_bad_message_is_told_of_and_changes_nothing(office, key, message, caus
     assert peak < 5e6
     office.send(feature(2, z))
     assert {pick["name"] for pick in office.selection()["selected"]} == {1, 2}
+
+
+def test_a_batch_may_mix_every_form_of_column(office):
+    codes = np.arange(100.0) % 7
+    columns = [
+        {"name": "bytes", "values": z.tobytes()},
+        {"name": "flagged", "values": codes.tobytes(), "categorical": True},
+        {"name": "levels", "values": codes.tobytes(), "levels": list("abcdefg")},
+        {"name": "list", "values": codes.tolist()},
+        {"name": "sparse", "rows": np.flatnonzero(z > 0).tolist()},
+        {"name": "full", "rows": list(range(100))[::-1], "values": x[::-1].tobytes()},
+    ]
+    office.send(opening(Y, decisions="all"), b"mixed")
+    office.send({"type": "features", "columns": columns}, b"mixed")
+    office.commit()
+    X, names = np.column_stack([z, codes, codes, codes, z > 0, x]), [column["name"] for column in columns]
+    expected = StreamSelector(Y).add_many(X, names, categorical=[name in ("flagged", "levels") for name in names])
+    heard = [(d["feature"], d["relevance"]) for d in office.said["decisions"] if d["job"] == "mixed" and "kept" in d]
+    assert heard == [(d.feature, d.relevance) for d in expected]
 
 
 def test_a_repeated_opening_or_close_is_harmless_and_a_deleted_name_is_free(office):
