@@ -1,12 +1,12 @@
 """Matrices as a column stream or a row stream."""
 
-import copy
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 
+from streamsel.cells import column_cells, sparse_vector
 from streamsel.connectors.arff.header import Type
 from streamsel.streams import Array, Categorical, Column, Labels
 
@@ -23,21 +23,9 @@ def is_categorical(declared: Type) -> bool:
 def columns(labels: Labels, X: Any, names: list[str], types: list[Type]) -> Iterator[Labels | Column]:
     """Yield the labels, then each feature as a view of `X`."""
     yield labels
-    vectors = X.T if isinstance(X, np.ndarray) else _sparse_columns(X)
+    vectors = X.T if isinstance(X, np.ndarray) else (sparse_vector(*cells, X.shape[0]) for cells in column_cells(X))
     for name, declared, vector in zip(names, types, vectors, strict=True):
         yield Column(name, Categorical(vector, declared.levels) if is_categorical(declared) else vector)
-
-
-def _sparse_columns(X: Any) -> Iterator[Any]:
-    from scipy import sparse
-
-    # scipy's constructor checks its arguments at many times the cost of copying a blank.
-    blank: Any = sparse.csr_array((X.shape[0],))
-    for start, end in pairwise(X.indptr.tolist()):
-        vector = copy.copy(blank)
-        vector.data, vector.indices = X.data[start:end], X.indices[start:end]
-        vector.indptr = np.array((0, end - start), X.indices.dtype)
-        yield vector
 
 
 def row_order(count: int, shuffle: bool, seed: int | None) -> Array:

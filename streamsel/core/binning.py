@@ -223,7 +223,7 @@ def find_level(values: Array, i: int, firsts: Array) -> int:
     mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     place = np.int64(((mixed >> np.uint64(32)) * np.uint64(len(firsts))) >> np.uint64(32))
     while firsts[place] >= 0 and values[firsts[place]] != values[i]:
-        place = place + 1 if place + 1 < len(firsts) else 0
+        place = (place + 1) % len(firsts)
     if firsts[place] < 0:
         firsts[place] = i
     return int(place)

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamsel.cells import canonical, is_sparse
 from streamsel.core.labels import LabelMatrix
-from streamsel.core.vectors import as_array, as_frame, as_vector, is_pandas, is_sparse, plain_name
 from streamsel.streams import Array
+from streamsel.vectors import as_array, as_frame, as_vector, is_pandas, plain_name
 
 BLOCK_VALUES = 1 << 18
 BLOCK_COLUMNS = 1 << 13
@@ -36,14 +37,18 @@ class Table(NamedTuple):
 def read_column(name: Hashable, data: Any, labels: LabelMatrix) -> Block:
     """Check one feature against the labels and return it as a block."""
     try:
-        values, levels = as_vector(data)
-        _check_rows(data, values.shape[0], labels)
-        categorical = _CATEGORICAL[levels is not None]
-        if isinstance(values, np.ndarray):
-            return _dense_block(values[:, None], categorical, labels.kept)
-        return _sparse_block(_canonical(values, labels.kept), 0, 1, categorical)
+        length, values, rows, levels = as_vector(data)
+        _check_rows(data, length, labels)
     except ValueError as error:
         raise ValueError(f"feature {name!r}: {error}") from None
+    categorical, kept = _CATEGORICAL[levels is not None], labels.kept
+    if rows is None:
+        return _dense_block(values[:, None], categorical, kept)
+    if kept is not None:
+        places = kept.searchsorted(rows)
+        labelled = kept.take(places, mode="clip") == rows
+        rows, values = places[labelled], values[labelled]
+    return _listed_block(np.array((0, len(rows))), rows, values, categorical)
 
 
 def read_table(X: Any, labels: LabelMatrix, names: Any = None, categorical: Any = None) -> Table:
@@ -60,7 +65,7 @@ def read_table(X: Any, labels: LabelMatrix, names: Any = None, categorical: Any 
     try:
         _check_rows(X, rows, labels)
         if is_sparse(matrix):
-            return Table(width, names, list(_sparse_blocks(_canonical(matrix, labels.kept), flags)))
+            return Table(width, names, list(_sparse_blocks(canonical(matrix, labels.kept), flags)))
     except ValueError as error:
         first = f"feature {names[0]!r} and the others" if names else "the features"
         raise ValueError(f"{first}: {error}") from None
@@ -97,24 +102,6 @@ def _check_rows(data: Any, rows: int, labels: LabelMatrix) -> None:
     labels.index.check(data)
 
 
-def _canonical(matrix: Any, kept: Array | None) -> Any:
-    """Return CSC with sorted, distinct rows, leaving the caller's matrix as it is."""
-    if not _is_numeric(matrix.dtype):
-        raise ValueError(f"{matrix.dtype} values have no order")
-    if matrix.format in ("csc", "csr") and matrix.nnz:
-        # Neither scipy's conversions nor the kernels check an index.
-        indices, limit = matrix.indices, matrix.shape[matrix.format == "csr"]
-        if indices.view(f"u{indices.itemsize}").max() >= limit or (np.diff(matrix.indptr) < 0).any():
-            raise ValueError("the sparse matrix has an index out of range")
-    matrix = matrix.tocsc()
-    if kept is not None:
-        matrix = matrix[kept]
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return matrix
-
-
 def _sparse_blocks(matrix: Any, flags: Array) -> Iterator[Callable[[], Block]]:
     load = matrix.indptr + np.arange(len(matrix.indptr)) * (BLOCK_VALUES // BLOCK_COLUMNS)
     edges = np.unique(np.searchsorted(load, np.arange(0, load[-1], BLOCK_VALUES)))
@@ -138,7 +125,7 @@ def _mixed_blocks(
             vectors.append(column)  # Numbers that cannot be refused, and are spread out only with their block.
             continue
         try:
-            values, levels = as_vector(column)
+            _, values, _, levels = as_vector(column)
         except ValueError as error:
             raise ValueError(f"feature {names[position]!r}: {error}") from None
         vectors.append(values)
@@ -183,9 +170,12 @@ def _near_zero(columns: Array) -> Array:
 def _sparse_block(matrix: Any, start: int, stop: int, categorical: Array) -> Block:
     starts = matrix.indptr[start : stop + 1].astype(np.int64)
     span = slice(starts[0], starts[-1])
-    rows = np.ascontiguousarray(matrix.indices[span], dtype=np.int32).view(np.uint32)
-    values = np.ascontiguousarray(matrix.data[span], dtype=np.float64)
-    return Block(starts - starts[0], _frozen(rows), _frozen(values), categorical)
+    return _listed_block(starts - starts[0], matrix.indices[span], matrix.data[span], categorical)
+
+
+def _listed_block(starts: Array, rows: Array, values: Array, categorical: Array) -> Block:
+    rows = np.ascontiguousarray(rows, dtype=np.int32).view(np.uint32)
+    return Block(starts, _frozen(rows), _frozen(np.ascontiguousarray(values, dtype=np.float64)), categorical)
 
 
 def _frozen(array: Array) -> Array:

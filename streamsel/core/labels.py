@@ -3,27 +3,18 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from streamsel.core.vectors import (
-    RowIndex,
-    Vector,
-    as_array,
-    as_frame,
-    as_vector,
-    is_pandas,
-    is_plain,
-    is_sparse,
-    plain_name,
-)
+from streamsel.cells import is_sparse
 from streamsel.limits import MAX_LABELS, MAX_ROWS, check_limit
 from streamsel.streams import Array, Categorical, Labels
+from streamsel.vectors import RowIndex, Values, as_array, as_frame, as_label, as_vector, is_pandas, is_plain, plain_name
 
 QUANTILE_CLASSES = 5
 MOST_NUMBERED_CLASSES = 100
-TRUTH = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 
 
 @dataclass(eq=False)
@@ -41,7 +32,7 @@ class LabelMatrix:
     def shape(self) -> tuple[int, int]:
         return len(self.starts) - 1, len(self.names)
 
-    @property
+    @cached_property
     def positives(self) -> Array:
         return np.bincount(self.indices, minlength=len(self.names))
 
@@ -106,7 +97,7 @@ def _checked_names(given: Sequence[Hashable] | None, width: int) -> list[Hashabl
     return names
 
 
-def _label_vector(column: Any, name: Hashable) -> Vector:
+def _label_vector(column: Any, name: Hashable) -> Values:
     try:
         return as_vector(column)
     except ValueError as error:
@@ -114,16 +105,8 @@ def _label_vector(column: Any, name: Hashable) -> Vector:
 
 
 def _stack(columns: Sequence[Any], names: Sequence[Hashable]) -> Array:
-    """Join label columns, which may spell their truth values as text."""
-    numbers = []
-    for column, name in zip(columns, names, strict=True):
-        values, levels = _label_vector(column, name)
-        if levels is not None:
-            truths = [TRUTH.get(str(level).lower().removesuffix(".0")) for level in levels]
-            if None in truths:
-                raise ValueError(f"label {name!r} holds {levels[truths.index(None)]!r:.60}; labels must be 0 or 1")
-            values = np.array([*truths, np.nan])[np.nan_to_num(values, nan=-1).astype(np.intp)]
-        numbers.append(values)
+    pairs = zip(columns, names, strict=True)
+    numbers = [as_label(name, _label_vector(column, name)).dense() for column, name in pairs]
     return np.column_stack(numbers) if numbers else np.empty((0, 0))
 
 
@@ -144,8 +127,8 @@ def _matrix_cells(matrix: Any, names: list[Hashable]) -> tuple[Array, Array, Arr
 
 def _target_cells(target: Any, label: Hashable) -> tuple[Array, Array, Array, list[Hashable]]:
     """Make a label of each class. A 0/1 column that has a `label` name stays one label."""
-    values, levels = _label_vector(target, label)
-    values = (values.toarray().ravel() if is_sparse(values) else values).astype(float)
+    column = _label_vector(target, label)
+    values, levels = column.dense().astype(float), column.levels
     missing = np.isnan(values)
     distinct = np.unique(values[~missing])
     if label is not None and levels is None and np.isin(distinct, (0, 1)).all():

@@ -98,10 +98,18 @@ class Members:
         """Judge the columns from `start` on, of which only the first may have a member's name."""
         if renewed := names[0] in self.by_name:
             self._remove(names[0])
-        first, done, tally = self.seen + 1, 0, self.tally
-        tally[LOGGED] = 0
-        while (done := loop.run(*self._state, *block, start, done, log)) < len(names):
-            self._grow()
+        first, done = self.seen + 1, 0
+        self.tally[LOGGED] = 0
+        try:
+            while (done := loop.run(*self._state, *block, start, done, log)) < len(names):
+                self._grow()
+            return self._settle(names, first, relevance, log, renewed)
+        except KeyboardInterrupt:  # It arrives as the loop returns, with the roster already changed.
+            self._settle(names, first, relevance, log, renewed)
+            raise
+
+    def _settle(self, names: Sequence[Hashable], first: int, relevance: Array, log: Log, renewed: bool) -> Verdicts:
+        tally = self.tally
         removals: dict[int, list[int]] = {}
         if logged := tally.item(LOGGED):
             for at, arrival in log.removals[:logged].tolist():

@@ -17,9 +17,9 @@ from streamsel.core.labels import LabelMatrix, label_matrix
 from streamsel.core.members import Members
 from streamsel.core.screening import Screen
 from streamsel.core.settings import ALPHA, checked_settings
-from streamsel.core.vectors import plain_name
 from streamsel.files import atomic_write
 from streamsel.streams import Array
+from streamsel.vectors import plain_name
 
 
 class StreamSelector:

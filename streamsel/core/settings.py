@@ -1,7 +1,7 @@
 """The parameters of a stream, checked."""
 
 import numbers
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamsel.limits import MAX_K, check_limit
 
@@ -13,6 +13,12 @@ class Settings(NamedTuple):
     rule: str
     alpha: float
     delta: float | None
+
+
+def checked_whole(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
+    return int(value)
 
 
 def checked_k(k: int | None) -> int | None:

@@ -18,9 +18,9 @@ from streamsel.core.labels import LabelMatrix
 from streamsel.core.loop import RELEVANT, SEEN
 from streamsel.core.members import SLOT_STEP, Member, Members
 from streamsel.core.settings import checked_settings
-from streamsel.core.vectors import RowIndex, is_plain
 from streamsel.limits import MAX_K, MAX_LABELS, MAX_ROWS
 from streamsel.streams import Array
+from streamsel.vectors import RowIndex, is_plain
 
 SIGNATURE = b"streamsel selector\n"
 VERSION = 1

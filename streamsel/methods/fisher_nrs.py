@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from streamsel.cells import is_sparse
 from streamsel.core.labels import LabelMatrix
 from streamsel.core.settings import checked_k
-from streamsel.core.vectors import is_sparse
 from streamsel.methods.fisher_score import fisher_scores
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.methods.rough_set import RoughSet
-from streamsel.methods.sampling import balanced_labels, sample_rows
+from streamsel.methods.sampling import balanced_labels, checked_sample, sample_rows
 from streamsel.methods.scaling import scaled
 from streamsel.streams import Array
 
@@ -31,8 +31,7 @@ def fisher_nrs(
     The rough set works on at most `max_rows` rows, drawn with `seed`. Without it, the Fisher score alone decides.
     """
     k = checked_k(k)
-    _check_whole("max_rows", max_rows, least=2)
-    _check_whole("seed", seed, least=0)
+    rough_set, max_rows, seed = checked(rough_set, max_rows, seed)
     kept, notices = balanced_labels(problem.labels, _most_labels(problem))
     labels = problem.labels.only(kept)
     if not labels.names or not len(columns := problem.relevant() if k is None else problem.usable):
@@ -55,9 +54,10 @@ def fisher_nrs(
     return Ranking(columns[places].tolist(), scores[places].tolist(), reasons, notices)
 
 
-def _check_whole(name: str, value: int, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
+def checked(rough_set: bool, max_rows: int, seed: int) -> tuple[bool, int, int]:
+    if rough_set not in (True, False):
+        raise ValueError(f"rough_set must be True or False, not {rough_set!r}")
+    return bool(rough_set), *checked_sample(max_rows, seed)
 
 
 def _shortlist(problem: Problem, ranked: Array, k: int | None) -> Array:

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from streamsel._jit import kernel
+from streamsel.cells import is_sparse
 from streamsel.core.graph import label_graph
 from streamsel.core.information import split_entropy, xlogx_table
 from streamsel.core.labels import LabelMatrix
 from streamsel.core.threads import in_order
-from streamsel.core.vectors import is_sparse
 from streamsel.methods.problem import Problem
 from streamsel.methods.scaling import min_max
 from streamsel.streams import Array

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from streamsel.cells import is_sparse
 from streamsel.core.binning import Binned
 from streamsel.core.counting import Counts
 from streamsel.core.screening import CHANCE
-from streamsel.core.settings import checked_k
+from streamsel.core.settings import checked_k, checked_whole
 from streamsel.core.threads import in_order
-from streamsel.core.vectors import is_sparse
 from streamsel.methods.presence import States, information_gains
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.streams import Array
@@ -30,10 +30,7 @@ def ig_mrmr(problem: Problem, k: int | None = None, *, shortlist: int = SHORTLIS
     `balance` weighs relevance against redundancy. Without `k`, picks are beyond chance and end when none is worth it.
     """
     k = checked_k(k)
-    if not (isinstance(shortlist, numbers.Integral) and shortlist >= 1):
-        raise ValueError(f"shortlist must be a whole number from 1 up, not {shortlist!r}")
-    if not (isinstance(balance, numbers.Real) and 0 < balance < math.inf):
-        raise ValueError(f"balance must be a number above 0, not {balance!r}")
+    shortlist, balance = checked(shortlist, balance)
     gains, blocks = information_gain(problem)
     pool = np.flatnonzero(gains > 0) if k else np.intersect1d(problem.relevant(), np.flatnonzero(gains > 0))
     columns = np.sort(pool[np.argsort(-gains[pool], kind="stable")[: max(shortlist, k or 0)]])
@@ -48,6 +45,12 @@ def ig_mrmr(problem: Problem, k: int | None = None, *, shortlist: int = SHORTLIS
         for pick, redundancy in zip(picks, redundancies, strict=True)
     ]
     return Ranking(columns[picks].tolist(), np.minimum.accumulate(scores).tolist(), reasons)
+
+
+def checked(shortlist: int, balance: float) -> tuple[int, float]:
+    if isinstance(balance, bool) or not (isinstance(balance, numbers.Real) and 0 < balance < math.inf):
+        raise ValueError(f"balance must be a number above 0, not {balance!r}")
+    return checked_whole("shortlist", shortlist, 1), float(balance)
 
 
 def information_gain(problem: Problem) -> tuple[Array, list[Binned]]:

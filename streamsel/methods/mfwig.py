@@ -2,20 +2,19 @@
 
 import heapq
 from collections.abc import Hashable, Sequence
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from streamsel.core.graph import label_graph
-from streamsel.core.settings import checked_k
+from streamsel.core.settings import checked_k, checked_whole
 from streamsel.core.threads import in_order
 from streamsel.methods.clusters import label_clusters, label_significance, turns
 from streamsel.methods.granules import Granules
 from streamsel.methods.margins import coefficients, feature_weights, margins
 from streamsel.methods.problem import Problem, Ranking
-from streamsel.methods.sampling import balanced_labels, sample_rows
+from streamsel.methods.sampling import balanced_labels, checked_sample, sample_rows
 from streamsel.methods.scaling import scaled
 from streamsel.streams import Array
 
@@ -43,9 +42,7 @@ def mfwig(
     Neighbourhoods are measured on at most `max_rows` rows, drawn with `seed`.
     """
     k = checked_k(k)
-    for name, value, least in (("clusters", clusters, 1), ("max_rows", max_rows, 2), ("seed", seed, 0)):
-        if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-            raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
+    clusters, max_rows, seed = checked(clusters, max_rows, seed)
     labels, few_labels = balanced_labels(problem.labels, MOST_LABELS)
     if not len(labels):
         return Ranking([], [], [])
@@ -61,6 +58,10 @@ def mfwig(
         [_reason(pick) for pick in picks],
         few_labels + few_columns + few_rows,
     )
+
+
+def checked(clusters: int, max_rows: int, seed: int) -> tuple[int, int, int]:
+    return checked_whole("clusters", clusters, 1), *checked_sample(max_rows, seed)
 
 
 def shortlist(problem: Problem, k: int | None) -> tuple[Array, list[str]]:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamsel._jit import bare_kernel
+from streamsel.cells import is_sparse
 from streamsel.core.blocks import read_table
 from streamsel.core.counting import Counts, Target, count_column
 from streamsel.core.graph import label_weights
 from streamsel.core.labels import LabelMatrix, label_matrix
 from streamsel.core.screening import CHANCE, RELEVANCE, Screen, Screened
-from streamsel.core.vectors import is_sparse
 from streamsel.streams import Array
 
 

@@ -3,10 +3,15 @@
 import numpy as np
 
 from streamsel.core.labels import LabelMatrix
+from streamsel.core.settings import checked_whole
 from streamsel.streams import Array
 
 # A row and its ten nearest hits.
 KEPT_PER_LABEL = 11
+
+
+def checked_sample(max_rows: int, seed: int) -> tuple[int, int]:
+    return checked_whole("max_rows", max_rows, 2), checked_whole("seed", seed, 0)
 
 
 def sample_rows(labels: LabelMatrix, most: int, seed: int) -> tuple[Array, list[str]]:
@@ -15,8 +20,6 @@ def sample_rows(labels: LabelMatrix, most: int, seed: int) -> tuple[Array, list[
     Up to half of the places go first to rows that carry the rarest labels. The others are drawn evenly.
     """
     count = labels.shape[0]
-    if most < 1:
-        raise ValueError(f"max_rows must be at least 1, not {most}")
     if count <= most:
         return np.arange(count), []
     shuffled = np.random.default_rng(seed).permutation(count)

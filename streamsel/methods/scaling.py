@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from streamsel._jit import kernel
+from streamsel.cells import is_sparse
 from streamsel.core.blocks import by_columns
-from streamsel.core.vectors import is_sparse
 from streamsel.methods.problem import Problem
 from streamsel.streams import Array
 

@@ -5,16 +5,15 @@ import logging
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from river import base
 
 from streamsel._html import summary
+from streamsel.cells import is_sparse
 from streamsel.core.labels import LabelMatrix
-from streamsel.core.settings import checked_k
-from streamsel.core.vectors import is_sparse
+from streamsel.core.settings import checked_k, checked_whole
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.streams import Column, Retraction
 from streamsel.transformers.columns import gather, open_stream
@@ -26,12 +25,6 @@ from streamsel.transformers.window import Window
 GROWTH = 4
 
 logger = logging.getLogger(__name__)
-
-
-def checked_whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
-    return int(value)
 
 
 @dataclass(eq=False, repr=False)

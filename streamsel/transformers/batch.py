@@ -1,16 +1,10 @@
 """The three batch methods as river transformers. Each runs again on the window as the rows go by."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 
 from streamsel.methods import fisher_nrs, ig_mrmr, mfwig
 from streamsel.methods.problem import Problem, Ranking
-from streamsel.transformers.base import WindowSelector, checked_whole
-
-
-def _checked_sample(max_rows: int, seed: int) -> tuple[int, int]:
-    return checked_whole("max_rows", max_rows, 2), checked_whole("seed", seed, 0)
+from streamsel.transformers.base import WindowSelector
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -35,9 +29,7 @@ class FisherNRS(WindowSelector):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.rough_set not in (True, False):
-            raise ValueError(f"rough_set must be True or False, not {self.rough_set!r}")
-        self.max_rows, self.seed = _checked_sample(self.max_rows, self.seed)
+        self.rough_set, self.max_rows, self.seed = fisher_nrs.checked(self.rough_set, self.max_rows, self.seed)
 
     def _rank(self, problem: Problem, k: int | None) -> Ranking:
         return fisher_nrs.fisher_nrs(problem, k, rough_set=self.rough_set, max_rows=self.max_rows, seed=self.seed)
@@ -65,8 +57,7 @@ class MFWIG(WindowSelector):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.clusters = checked_whole("clusters", self.clusters, 1)
-        self.max_rows, self.seed = _checked_sample(self.max_rows, self.seed)
+        self.clusters, self.max_rows, self.seed = mfwig.checked(self.clusters, self.max_rows, self.seed)
 
     def _rank(self, problem: Problem, k: int | None) -> Ranking:
         return mfwig.mfwig(problem, k, clusters=self.clusters, max_rows=self.max_rows, seed=self.seed)
@@ -93,9 +84,7 @@ class IGMRMR(WindowSelector):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if isinstance(self.balance, bool) or not (isinstance(self.balance, Real) and 0 < self.balance < math.inf):
-            raise ValueError(f"balance must be a number above 0, not {self.balance!r}")
-        self.shortlist, self.balance = checked_whole("shortlist", self.shortlist, 1), float(self.balance)
+        self.shortlist, self.balance = ig_mrmr.checked(self.shortlist, self.balance)
 
     def _rank(self, problem: Problem, k: int | None) -> Ranking:
         return ig_mrmr.ig_mrmr(problem, k, shortlist=self.shortlist, balance=self.balance)

@@ -7,11 +7,11 @@ import numpy as np
 
 from streamsel.core.blocks import read_column
 from streamsel.core.labels import LabelMatrix
-from streamsel.core.vectors import plain_name
 from streamsel.methods.problem import Problem
 from streamsel.streams import Array, Column, Labels, Retraction
 from streamsel.transformers.features import stack_columns
 from streamsel.transformers.targets import read_labels
+from streamsel.vectors import plain_name
 
 
 def open_stream(stream: Iterable[Any]) -> tuple[LabelMatrix, Iterator[Column | Retraction]]:

@@ -9,9 +9,10 @@ import narwhals
 import numpy as np
 from scipy import sparse
 
-from streamsel.core.vectors import as_array, as_frame, is_pandas, is_sparse
+from streamsel.cells import is_sparse
 from streamsel.streams import Array
 from streamsel.transformers.values import read_times, read_value
+from streamsel.vectors import as_array, as_frame, is_pandas
 
 _PLAIN_KINDS = {"Boolean", *(f"{kind}{bits}" for kind in ("Int", "UInt", "Float") for bits in (8, 16, 32, 64))}
 

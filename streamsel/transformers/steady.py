@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from streamsel.cells import is_sparse
 from streamsel.core.screening import CHANCE
-from streamsel.core.vectors import is_sparse
 from streamsel.limits import MAX_K
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.streams import Array

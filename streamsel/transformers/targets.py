@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsel.core.labels import TRUTH, LabelMatrix, label_matrix
-from streamsel.core.vectors import as_array, as_vector, is_pandas, is_sparse, plain_name
+from streamsel.cells import is_sparse
+from streamsel.core.labels import LabelMatrix, label_matrix
 from streamsel.limits import MAX_LABELS, check_limit
 from streamsel.streams import Categorical, Labels
 from streamsel.transformers.features import column_names, plain_numbers
-from streamsel.transformers.values import is_missing
+from streamsel.vectors import TRUTH, as_array, as_vector, is_missing, is_pandas, plain_name
 
 LEFT_OUT = "Rows left out for a missing label: {:,}."
 NO_VARIETY = "the labels are the same, or missing, in every row"
@@ -98,8 +98,7 @@ def read_targets(y: Any) -> list[Any]:
     """Read the `y` of a batch of a row stream: a frame or matrix of labels, one target vector, or a list of dicts."""
     y, names = (y.values, y.names) if isinstance(y, Labels) else (y, None)
     if isinstance(y, Categorical):
-        codes, levels = as_vector(y)
-        codes = (codes.toarray().ravel() if is_sparse(codes) else codes).tolist()
+        codes, levels = as_vector(y).dense().tolist(), y.levels
         if levels and (strays := {code for code in codes if code == code}.difference(range(len(levels)))):
             raise ValueError(f"the target has {len(levels)} levels, and the code {min(strays)}, which is none of them")
         return [None if code != code else levels[int(code)] if levels else str(float(code)) for code in codes]

@@ -3,7 +3,7 @@
 import hashlib
 import struct
 from collections.abc import Hashable, Mapping
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
@@ -11,16 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from streamsel.core.vectors import plain_name
 from streamsel.streams import Array
+from streamsel.vectors import is_missing, plain_name, since_epoch
 
-_EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _NUMBERS = frozenset((int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_))
-
-
-def is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def pack_mixed(x: Mapping[Any, Any]) -> tuple[bytes, list[Hashable]]:
@@ -55,7 +50,7 @@ def read_value(value: Any) -> tuple[float, bool]:
     if is_missing(value):
         return np.nan, False
     if isinstance(value, date | timedelta):
-        return 1000.0 * (_since_epoch(value) // _MICROSECOND), False
+        return 1000.0 * (since_epoch(value) // _MICROSECOND), False
     if isinstance(value, Real | Decimal):
         return float(value), False
     return _code(plain_name(value)), True
@@ -64,12 +59,6 @@ def read_value(value: Any) -> tuple[float, bool]:
 def read_times(times: Array) -> Array:
     """Return dates or durations in nanoseconds, since a numpy one of that unit passes for a number in a row."""
     return np.where(np.isnat(times), np.nan, 1000.0 * times.astype(f"{times.dtype.kind}8[us]").astype(np.int64))
-
-
-def _since_epoch(moment: date | timedelta) -> timedelta:
-    if isinstance(moment, datetime):
-        return moment - (_EPOCH if moment.utcoffset() is None else _EPOCH.replace(tzinfo=UTC))
-    return moment if isinstance(moment, timedelta) else moment - _EPOCH.date()
 
 
 def _code(level: Hashable) -> float:

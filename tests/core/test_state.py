@@ -12,6 +12,7 @@ from samples import stream
 
 from streamsel import StreamSelector
 from streamsel.core import loop, state
+from streamsel.core.members import Members
 
 X, Y, _ = stream(3, labels=3)
 NUMBERS = [0, -1, 1, 2, 0.5, 99, 127, 255, 1e-300, 1e-20, 1e20, 1e300, np.inf, np.nan]
@@ -66,17 +67,24 @@ def test_a_name_that_cannot_be_one_is_refused(name):
         StreamSelector.from_bytes(sealed(document))
 
 
-def test_an_interrupt_never_leads_to_a_file_that_cannot_be_loaded(monkeypatch):
+def test_an_interrupt_leaves_the_state_of_the_columns_judged_so_far(monkeypatch):
     selector, run = StreamSelector(Y, 4), loop.run
     monkeypatch.setattr(loop, "run", lambda *args: signal.default_int_handler(run(*args), None))
     with pytest.raises(KeyboardInterrupt):
         selector.add_many(X)
-    try:
-        saved = selector.to_bytes()
-    except ValueError as error:
-        assert "interrupted" in str(error)  # noqa: PT017
-    else:
-        assert StreamSelector.from_bytes(saved).members == selector.members
+    monkeypatch.undo()
+    whole = StreamSelector(Y, 4)
+    whole.add_many(X[:, : selector.seen])
+    assert selector.to_bytes() == whole.to_bytes()
+
+
+def test_a_selector_that_was_interrupted_twice_is_not_saved(monkeypatch):
+    selector = StreamSelector(Y, 4)
+    monkeypatch.setattr(Members, "_follow", lambda *args: signal.default_int_handler(signal.SIGINT, None))
+    with pytest.raises(KeyboardInterrupt):
+        selector.add_many(X)
+    with pytest.raises(ValueError, match="interrupted"):
+        selector.to_bytes()
 
 
 def places(node):

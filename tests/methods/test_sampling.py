@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from streamsel.core.labels import label_matrix
-from streamsel.methods.sampling import sample_rows
+from streamsel.methods.sampling import checked_sample, sample_rows
 
 
 def test_few_rows_are_all_kept():
@@ -28,4 +28,4 @@ def test_rare_labels_share_the_places():
 
 def test_an_empty_sample_is_refused():
     with pytest.raises(ValueError, match="max_rows"):
-        sample_rows(label_matrix([0, 1]), 0, 0)
+        checked_sample(0, 0)

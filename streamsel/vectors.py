@@ -1,30 +1,40 @@
 """One column of user data, of any kind, as numbers."""
 
 import hashlib
+import math
 import numbers
 import sys
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamsel.cells import is_sparse, vector_cells
 from streamsel.streams import Array, Categorical
 
+TRUTH = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
+_NUMBERS = (numbers.Real, np.bool_, Decimal)
+_BLANKS = {"NoneType", "NAType", "NaTType"}
+_EPOCH = datetime(1970, 1, 1)
 
-class Vector(NamedTuple):
-    """Floats with NaN for missing. Where `levels` is set they are category codes, which it may name."""
 
-    values: Any
+class Values(NamedTuple):
+    """Numbers with NaN for missing, at rising `rows` if sparse. With `levels`, even empty, they are category codes."""
+
+    length: int
+    values: Array
+    rows: Array | None = None
     levels: Sequence[Hashable] | None = None
 
-
-def is_sparse(data: Any) -> bool:
-    """Tell a scipy sparse array, without importing scipy for those who never made one."""
-    module = sys.modules.get("scipy.sparse")
-    return module is not None and bool(module.issparse(data))
+    def dense(self) -> Array:
+        if self.rows is None:
+            return self.values
+        values = np.zeros(self.length, self.values.dtype)
+        values[self.rows] = self.values
+        return values
 
 
 def is_pandas(data: Any) -> bool:
@@ -61,34 +71,48 @@ def is_plain(name: Hashable) -> bool:
     return name is None or type(name) in (str, bytes, float, bool) or (type(name) is int and abs(name) < 2**63)
 
 
-def as_vector(data: Any) -> Vector:
-    """Read a sequence, array, series, sparse vector or `Categorical`. Sparse stays sparse, as one CSC column."""
+def as_vector(data: Any) -> Values:
+    """Read a sequence, array, series, sparse vector or `Categorical`. Sparse stays sparse."""
     if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "biuf":
-        return Vector(data)
+        return Values(len(data), data)
+    if isinstance(data, Values):
+        return data
     if isinstance(data, Categorical):
-        return Vector(as_vector(data.codes).values, () if data.levels is None else data.levels)
+        return as_vector(data.codes)._replace(levels=() if data.levels is None else data.levels)
     if type(data) is not np.ndarray:
         if is_sparse(data):
             _check_one_column(data.shape)
-            return Vector(data if data.shape[1:] == (1,) else data.reshape((-1, 1)))
+            rows, values = vector_cells(data)
+            return Values(math.prod(data.shape), values, rows)
         if str(getattr(data, "dtype", "")) == "category":
             return _categories(np.asarray(data, dtype=object).tolist())
         data = as_array(data)
     _check_one_column(data.shape)
     data = data.reshape(-1)
     if data.dtype.kind in "biuf":
-        return Vector(data)
+        return Values(len(data), data)
     if data.dtype.kind in "mM":
-        return Vector(np.where(np.isnat(data), np.nan, data.astype(np.int64)))
+        return Values(len(data), np.where(np.isnat(data), np.nan, data.astype(np.int64)))
     items = data.tolist()
     kinds = {kind for kind in set(map(type, items)) if kind.__name__ not in _BLANKS}
     if all(issubclass(kind, _NUMBERS) for kind in kinds):
-        return Vector(_floats(items))
+        return Values(len(items), _floats(items))
     if all(issubclass(kind, date | timedelta) for kind in kinds):
-        return Vector(np.array([np.nan if _is_missing(item) else _seconds(item) for item in items]))
+        seconds = [np.nan if is_missing(item) else since_epoch(item).total_seconds() for item in items]
+        return Values(len(items), np.array(seconds))
     if data.dtype.kind == "c":
         raise ValueError("complex numbers have no order")
     return _categories(items)
+
+
+def as_label(name: Hashable, column: Values) -> Values:
+    """Return one of several labels as numbers. It may spell its truth values as text."""
+    if (levels := column.levels) is None:
+        return column
+    truths = [TRUTH.get(str(level).lower().removesuffix(".0")) for level in levels]
+    if None in truths:
+        raise ValueError(f"label {name!r} holds {levels[truths.index(None)]!r:.60}; labels must be 0 or 1")
+    return Values(column.length, np.array([*truths, np.nan])[np.nan_to_num(column.dense(), nan=-1).astype(np.intp)])
 
 
 def as_array(data: Any) -> Array:
@@ -100,36 +124,33 @@ def as_array(data: Any) -> Array:
     return np.asarray(data, dtype=object) if array.dtype.kind in "US" and array is not data else array
 
 
-_NUMBERS = (numbers.Real, np.bool_, Decimal)
-_BLANKS = {"NoneType", "NAType", "NaTType"}
+def is_missing(item: Any) -> bool:
+    return item is None or type(item).__name__ in _BLANKS or bool(item != item)
 
 
-def _is_missing(item: Any) -> bool:
-    return type(item).__name__ in _BLANKS or bool(item != item)
+def since_epoch(moment: date | timedelta) -> timedelta:
+    """Measure a date or a time from 1970, whatever the machine's time zone. A duration is itself."""
+    if isinstance(moment, datetime):
+        return moment - (_EPOCH if moment.utcoffset() is None else _EPOCH.replace(tzinfo=UTC))
+    return moment if isinstance(moment, timedelta) else moment - _EPOCH.date()
 
 
 def _floats(items: list[Any]) -> Array:
     try:
-        return np.array([np.nan if _is_missing(item) else item for item in items], dtype=float)
+        return np.array([np.nan if is_missing(item) else item for item in items], dtype=float)
     except ArithmeticError:
         raise ValueError("it holds a number that does not fit a 64-bit float") from None
 
 
-def _seconds(moment: date | timedelta) -> float:
-    if isinstance(moment, timedelta):
-        return moment.total_seconds()
-    return moment.timestamp() if isinstance(moment, datetime) else moment.toordinal() * 86_400.0
-
-
-def _categories(items: Iterable[Any]) -> Vector:
+def _categories(items: Iterable[Any]) -> Values:
     seen: dict[Hashable, int] = {}
     try:
         codes = np.array([seen.setdefault(item, len(seen)) for item in items], dtype=np.intp)
     except TypeError as error:
         raise ValueError(f"values must be numbers or categories ({error})") from None
-    present = np.array([not _is_missing(level) for level in seen], dtype=bool)
+    present = np.array([not is_missing(level) for level in seen], dtype=bool)
     levels = [plain_name(level) for level, kept in zip(seen, present, strict=True) if kept]
-    return Vector(np.where(present, present.cumsum() - 1, np.nan)[codes], levels)
+    return Values(len(codes), np.where(present, present.cumsum() - 1, np.nan)[codes], levels=levels)
 
 
 def _check_one_column(shape: tuple[int, ...]) -> None:
