@@ -23,6 +23,13 @@ def command(*words):
     return [sys.executable, "-m", "streamsel", *map(str, words)]
 
 
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+
+
 def vector(name, values):
     return Vector(name=name, values=np.asarray(values, "<f8").tobytes())
 

@@ -24,7 +24,7 @@ TOPIC_OF = {"columns": "features", "rows": "rows"}
 
 
 class JobClient:
-    """One job. Sending does not wait; `flush`, `close`, `delete` and the end of a `with` block do.
+    """One job. Adding does not wait; `open`, `flush`, `close`, `delete` and the end of a `with` block do.
 
     Leaving the block disconnects, and does not close the job. The first message creates any missing topics.
 
@@ -52,6 +52,8 @@ class JobClient:
         self._length: int | None = None
         self._index: Any = None
         self._added = 0
+        # The partition and offset of an opening that the service is not yet known to have taken.
+        self._opened: tuple[int, int | None] | None = None
 
     def __repr__(self) -> str:
         return f"JobClient({self.cluster!r}, {self.job!r})"
@@ -76,6 +78,8 @@ class JobClient:
         self._need("columns")
         message = self._writer.opening(labels, k=k, rule=rule, alpha=alpha, delta=delta, decisions=decisions)
         self.send(message)
+        self.flush()
+        self._opened = self._last_sent()
         self._length = job_length(message)
         self._index = pandas_index(labels.values if isinstance(labels, Labels) else labels)
 
@@ -127,7 +131,7 @@ class JobClient:
         """Forget the job, so that its name is free again."""
         self.send(Delete(v=VERSION))
         self.flush()
-        self._length, self._index, self._added = None, None, 0
+        self._length, self._index, self._added, self._opened = None, None, 0, None
 
     def send(self, message: Message) -> None:
         """Publish a message of the schema as it is, in parts if it is large."""
@@ -163,7 +167,8 @@ class JobClient:
     def wait(self, timeout: float | None = 60, *, closed: bool = True) -> dict[str, Any]:
         """Return the selection once the service has handled all of the job so far, and the job is closed.
 
-        With `closed=False`, do not wait for the close. Raise `TimeoutError` after `timeout` seconds.
+        With `closed=False`, do not wait for the close. Raise `TimeoutError` after `timeout` seconds, and
+        `ValueError` if this client's `open` was refused, since the selection is then another job's.
         """
         self._need("columns")
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
@@ -172,6 +177,7 @@ class JobClient:
         partition, last = self._last_sent()
         if last is not None and not results.wait_handled(self.cluster, partition, last + 1, deadline):
             raise TimeoutError(f"job {self.job!r} was not handled within {timeout} s; is streamsel serve running?")
+        self._check_opened()
         while (found := self.selection()) is None or (closed and not found["closed"]):
             if found is None and last is not None:
                 causes = [refusal["cause"] for refusal in self.refusals() if refusal["offset"] <= last]
@@ -183,6 +189,12 @@ class JobClient:
                 raise TimeoutError(f"job {self.job!r} was not {'closed' if found else 'opened'} within {timeout} s")
             time.sleep(0.2)
         return found
+
+    def _check_opened(self) -> None:
+        for refusal in self.refusals() if self._opened else ():
+            if (refusal["partition"], refusal["offset"]) == self._opened:
+                raise ValueError(f"the service refused to open job {self.job!r}: {refusal['cause']}")
+        self._opened = None
 
     def _last_sent(self) -> tuple[int, int | None]:
         if self._sender and self._sender.last:

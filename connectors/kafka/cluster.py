@@ -2,15 +2,17 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
+from kafka.net.compat import KafkaNetClient
 
 from streamsel.connectors.kafka import secrecy
-from streamsel.connectors.kafka.settings import DEFAULTS, ENVIRONMENT, FIXED, Config, read_settings
+from streamsel.connectors.kafka.settings import ENVIRONMENT, FIXED, Config, read_settings
 
 Client = TypeVar("Client", KafkaAdminClient, KafkaConsumer, KafkaProducer)
 
@@ -87,7 +89,7 @@ class Cluster:
     def _connect(self, kind: type[Client], tuning: dict[str, Any]) -> Client:
         shared = {name: value for name, value in (TUNING | FIXED).items() if name in kind.DEFAULT_CONFIG}
         own = {name: value for name, value in self._settings.items() if name in kind.DEFAULT_CONFIG}
-        attempt = _Attempt()
+        attempt = _Attempt(_ProducerNetwork if kind is _Producer else KafkaNetClient)
         settings: dict[str, Any] = shared | tuning | own
         settings.update(bootstrap_servers=self.address.split(","), kafka_client=attempt)
         try:
@@ -137,6 +139,24 @@ class _Producer(KafkaProducer):
         with suppress(*[KafkaTimeoutError] if self._closing else []):
             super().flush(timeout)
 
+    def abandon(self) -> None:
+        """Close, and fail the steps of a transaction that still wait, or their threads would never end."""
+        self.close(timeout=0)
+        inner: Any = self
+        inner._sender.join()
+        inner._transaction_manager.authentication_failed(KafkaError("the producer is closed"))
+
+
+class _ProducerNetwork(KafkaNetClient):
+    """If this raises, kafka-python drops the request that it meant for a coordinator, and the caller waits for ever."""
+
+    def await_ready(self, node_id: Any, timeout_ms: float = 30_000) -> bool:
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))  # type: ignore[no-untyped-call]
+        except KafkaConnectionError:
+            time.sleep(0.05)  # The next try follows at once.
+            return False
+
 
 class _Attempt:
     """Stands in for the class of the network client while a constructor runs.
@@ -144,12 +164,13 @@ class _Attempt:
     kafka-python reports any failure to connect as a timeout, and leaves its thread running.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, network: type[KafkaNetClient]) -> None:
+        self._network = network
         self.failure: BaseException | None = None
         self._client: Any = None
 
     def __call__(self, **settings: Any) -> Any:
-        self._client = DEFAULTS["kafka_client"](**settings)
+        self._client = self._network(**settings)
         connect = self._client._manager.get_connection
 
         def watched(*args: Any, **options: Any) -> Any:

@@ -97,12 +97,15 @@ class _Reader:
             if not sys.is_finalizing():
                 log.close()
 
-    def items(self, start: int, unpack: Callable[[Message], list[Item]]) -> Iterator[Item]:
-        """Yield what has not been handled. The bookmark moves only when the caller comes back for more."""
+    def items(self, start: int, unpack: Callable[[Message], list[Item]], begun: bool = True) -> Iterator[Item]:
+        """Yield what has not been handled. The bookmark moves only when the caller comes back for more.
+
+        Until the job has `begun`, a deletion does not end it: a sender may always start with one.
+        """
         mark = self.mark
         resumed = mark.next
         for offset, first, content in self.history.events(start, self.follow):
-            if content is None or offset < resumed[0]:
+            if content is None or offset < resumed[0] or (isinstance(content, Delete) and not begun):
                 mark.move(first, offset, 0)
                 continue
             if isinstance(content, Close | Delete):
@@ -116,6 +119,7 @@ class _Reader:
                 self.refuse(offset, error)
                 items = []
             for position in range(resumed[1] if offset == resumed[0] else 0, len(items)):
+                begun = True
                 yield items[position]
                 mark.move(first, offset, position + 1)
 
@@ -190,9 +194,10 @@ def _rows(reader: _Reader) -> Generator[tuple[dict[str, Any], Any], None, None]:
         life = history.present(None if aged else resumed)
         if aged and not life.deleted:
             raise reader.lost(f"has aged out: the oldest is {history.beginning}. Use a new group to go on from there")
-        if not (life.has_rows or life.closed or life.fault) and (resumed is None or life.deleted):
+        begun = life.has_rows or (resumed is not None and not life.deleted)
+        if not (begun or life.closed or life.fault):
             reader.missing(life)
-        yield from reader.items(life.start, _row)
+        yield from reader.items(life.start, _row, begun)
 
 
 def _row(message: Message) -> list[tuple[dict[str, Any], Any]]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from kafka import TopicPartition
@@ -22,7 +23,8 @@ class Log:
     def __init__(self, cluster: Cluster, kind: str, group: str | None = None) -> None:
         self.cluster, self.kind, self.topic = cluster, kind, cluster.topic(kind)
         # A fetch that waits for data holds up every request behind it.
-        self.consumer: Any = cluster.consumer(group_id=group, fetch_max_wait_ms=50)
+        # kafka-python asks a former leader for offsets again and again, until its metadata grows old.
+        self.consumer: Any = cluster.consumer(group_id=group, fetch_max_wait_ms=50, metadata_max_age_ms=3000)
         try:
             with cluster.plainly(f"find topic {self.topic}"):
                 self.partitions: list[int] = sorted(self.consumer.partitions_for_topic(self.topic) or ())
@@ -89,6 +91,11 @@ class Log:
         return [record for place in left for record in polled.get(place, ())], positions
 
     def _offsets(self, ask: Any, partitions: Iterable[int]) -> dict[int, int]:
-        with self.cluster.plainly(f"reach the broker of topic {self.topic}"):
-            found = ask([TopicPartition(self.topic, number) for number in partitions], timeout_ms=PATIENCE * 1000)
-        return {place.partition: offset for place, offset in found.items()}
+        places = [TopicPartition(self.topic, number) for number in partitions]
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            # The KeyError is kafka-python's, for a partition that has no leader.
+            with self.cluster.plainly(f"reach the broker of topic {self.topic}"), suppress(KeyError):
+                return {place.partition: at for place, at in ask(places, timeout_ms=PATIENCE * 1000).items()}
+            time.sleep(0.1)
+        raise self.cluster.error(f"a partition of topic {self.topic} has had no leader for {PATIENCE} s")

@@ -24,11 +24,18 @@ class Health:
         self._turned = self._answered = time.monotonic()
         self._started = False
         self.lags: dict[int, int] = {}
+        # By partition, when a run of failures began that has not ended.
+        self.failing: dict[int, float] = {}
         self.metrics = Metrics()
         self.metrics.lag.set_function(lambda: sum(list(self.lags.values())))
 
     def beat(self) -> None:
         self._turned, self._started = time.monotonic(), True
+
+    def release(self, partition: int) -> None:
+        """Forget a partition that is now another instance's."""
+        self.lags.pop(partition, None)
+        self.failing.pop(partition, None)
 
     def trouble(self) -> str | None:
         """Say what is wrong, if anything is."""
@@ -39,6 +46,9 @@ class Health:
             return f"the broker at {self._cluster.address} has not answered for {now - self._answered:.0f} s"
         if now - self._turned > STUCK_AFTER:
             return f"the worker has been stuck for {now - self._turned:.0f} s"
+        for partition, since in list(self.failing.items()):
+            if now - since > STUCK_AFTER:
+                return f"partition {partition} has been stuck for {now - since:.0f} s: each try fails"
         return None
 
     @contextmanager

@@ -47,7 +47,7 @@ class Lane:
         """Let go. A transaction that is left open is aborted by the next owner."""
         self._abandoned = True
         if self._producer is not None:
-            in_background(lambda: self._producer.close(timeout=0))
+            in_background(self._producer.abandon)
 
     def _take_over(self, max_jobs: int) -> Desk:
         """Fence the last owner first: only then is the state final, and a stalled owner can never add to it."""
@@ -59,7 +59,7 @@ class Lane:
             retry_backoff_ms=10,
         )
         if self._abandoned:
-            self._producer.close(timeout=0)
+            self._producer.abandon()
         self._producer.init_transactions()
         tables = {kind: read_table(self._cluster, kind, partition % self._partitions[kind]) for kind in COMPACTED}
         self._writers = {kind: Writer(table) for kind, table in tables.items()}

@@ -15,6 +15,8 @@ from streamsel.service.health import Health
 from streamsel.views.server import page_routes
 
 FRESH_SECONDS = 0.5
+# The broker drops a deleted job's tombstone in time, and a reader that was away so long would never see it.
+STALE_SECONDS = 600
 
 
 class Board:
@@ -39,6 +41,9 @@ class Board:
 
     def _read_on(self) -> None:
         log, self._log = self._log, None
+        if log and time.monotonic() - self._read_at > STALE_SECONDS:
+            log.close()
+            log = None
         fresh, log = log is None, log or Log(self._cluster, "selected")
         try:
             if fresh:

@@ -14,7 +14,7 @@ from kafka.errors import KafkaError, OffsetOutOfRangeError
 from streamsel.connectors.kafka.cluster import BrokerError, Cluster
 from streamsel.connectors.kafka.topics import ensure_topics
 from streamsel.core.selector import StreamSelector
-from streamsel.service.desk import MAX_JOBS, Desk
+from streamsel.service.desk import BACKLOG_BYTES, MAX_JOBS, Desk
 from streamsel.service.health import Health
 from streamsel.service.lane import TRANSACTION_SECONDS, DamagedState, Lane, in_background
 
@@ -56,6 +56,7 @@ class Worker(ConsumerRebalanceListener):
             heartbeat_interval_ms=500,
             fetch_max_wait_ms=100,
             max_poll_records=2000,
+            max_partition_fetch_bytes=BACKLOG_BYTES,  # So that the next backlog arrives while one is judged.
         )
         try:
             self._consumer.subscribe([self._cluster.topic("features")], listener=self)
@@ -136,6 +137,8 @@ class Worker(ConsumerRebalanceListener):
         self._lost.clear()
         for source in self._lanes.keys() - assigned:
             self._drop(source)
+        for partition in {*self.health.lags, *self.health.failing} - {source.partition for source in assigned}:
+            self.health.release(partition)
         for source in assigned - self._lanes.keys():
             if self._retries.get(source, 0) <= time.monotonic():
                 self._lanes[source] = Lane(self._cluster, source, self._partitions, self._max_jobs)
@@ -154,6 +157,8 @@ class Worker(ConsumerRebalanceListener):
         lag = self._lag(lane.source, lane.desk)
         if lane.task is None and lane.desk.has_news and (not lag or waited >= COMMIT_EVERY):
             lane.commit()
+        elif lane.task is None and not lag and waited > HOLD_BACK_AFTER:  # Nothing is left to fail.
+            self.health.failing.pop(lane.source.partition, None)
 
     def _collect(self, lane: Lane) -> None:
         assert lane.task is not None
@@ -165,12 +170,14 @@ class Worker(ConsumerRebalanceListener):
             cause = self._cluster.scrub(str(error) or "the broker did not answer")
             logger.warning("partition %d starts again from its last commit: %s", lane.source.partition, cause)
             self._drop(lane.source)
+            self.health.failing.setdefault(lane.source.partition, time.monotonic())
             self._retries[lane.source] = time.monotonic() + RETRY_AFTER
             return
         if lane.desk is None:
             lane.desk = result
         else:
             self.health.metrics.committed(result.tally, time.monotonic() - lane.since)
+            self.health.failing.pop(lane.source.partition, None)
         lane.task = None
 
     def _read(self, lane: Lane, desk: Desk, wanted: bool) -> None:
@@ -193,7 +200,11 @@ class Worker(ConsumerRebalanceListener):
     def _out_of_range(self, source: TopicPartition, offset: int) -> None:
         if source not in self._reading or (desk := self._lanes[source].desk) is None:
             return
-        first = self._consumer.beginning_offsets([source])[source]
+        if offset < desk.offset:  # A rebalance has just wound the consumer back, so it must only seek again.
+            self._reading.remove(source)
+            return
+        with self._cluster.plainly(f"find the oldest message of {source.topic}"):
+            first = self._consumer.beginning_offsets([source])[source]
         place = f"{source.topic}, partition {source.partition}"
         if offset >= first:
             raise BrokerError(f"{place} ends before offset {offset:,}, where its stored state is: it was made anew")
@@ -204,12 +215,10 @@ class Worker(ConsumerRebalanceListener):
         desk.refuse(None, offset, cause)
         desk.offset = first
         self._reading.remove(source)
-        self._read(self._lanes[source], desk, wanted=True)
 
     def _drop(self, source: TopicPartition) -> None:
         self._lanes.pop(source).abandon()
         self._reading.discard(source)
-        self.health.lags.pop(source.partition, None)
         with suppress(KeyError, ValueError, KafkaError):
             self._consumer.pause(source)
 

@@ -1,12 +1,15 @@
+import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from instances import PATIENCE, Service
+from kafka.cluster import ClusterMetadata
 
 from streamsel import StreamSelector
 from streamsel.connectors import BrokerError, Cluster, JobClient, iter_kafka_columns
@@ -39,6 +42,9 @@ def test_a_job_from_open_to_delete(kafka, prefix, cluster):
         job.retract(0)
         job.close()
         assert {pick["name"]: pick["score"] for pick in job.wait(PATIENCE)["selected"]} == selector.scores
+        job.open(Y[:, 1])
+        with pytest.raises(ValueError, match="refused to open job 'a': the job is closed"):
+            job.wait(PATIENCE)
         job.delete()
         job.open(Y)
         job.add("only", X[:, 1])
@@ -46,8 +52,18 @@ def test_a_job_from_open_to_delete(kafka, prefix, cluster):
         assert JobClient(cluster, "a").wait(PATIENCE)["seen"] == 1
         job.delete()
         job.add("stray", X[:, 1])
-        with pytest.raises(ValueError, match="it refused: unknown job"):
+        with pytest.raises(ValueError, match=r"it refused: .*unknown job"):
             job.wait(PATIENCE)
+
+
+def test_the_examples_of_the_manual(kafka, prefix, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "kafka-client.md").read_text(encoding="utf-8")
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    code, places = re.subn(r'"localhost:9092", ("\w+")', rf'"{kafka}", \1, prefix="{prefix}"', code)
+    assert places == 4
+    with Service(kafka, prefix, partitions=1):
+        exec(compile(code, "kafka-client.md", "exec"), {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
 
 
 def test_mistakes_send_nothing_and_waiting_ends(cluster):
@@ -69,6 +85,15 @@ def test_a_send_that_the_broker_refuses_is_raised(cluster):
     create(cluster, "features", 1, **{"max.message.bytes": "1000"})
     with pytest.raises(BrokerError, match="was not confirmed"), JobClient(cluster, "a") as job:
         job.open(Y)
+
+
+def test_a_partition_without_a_leader_is_said(cluster, monkeypatch):
+    ensure_topics(cluster, 2)
+    leader = ClusterMetadata.leader_for_partition
+    monkeypatch.setattr(ClusterMetadata, "leader_for_partition", lambda self, at: -at.partition or leader(self, at))
+    monkeypatch.setattr("streamsel.connectors.kafka.log.PATIENCE", 2)
+    with pytest.raises(BrokerError, match=r"a partition of topic .*selected has had no leader"):
+        JobClient(cluster, "a").selection()
 
 
 def test_racing_instances_agree_on_the_topics(cluster):

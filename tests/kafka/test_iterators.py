@@ -1,3 +1,5 @@
+import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
@@ -14,6 +16,7 @@ from streamsel.streams import Column, Labels
 
 X = np.random.default_rng(0).normal(size=(100, 4))
 Y = X[:, :2] > 0
+SPAM = {"name": "spam", "values": [0, 1]}
 
 
 @pytest.fixture
@@ -92,6 +95,26 @@ def test_following_goes_on_until_the_close(cluster):
         assert next(stream).name == "late"
         job.close()
     assert list(stream) == []
+
+
+def test_a_row_stream_that_is_waited_for_may_start_with_a_deletion(cluster, caplog):
+    with ThreadPoolExecutor() as pool, JobClient(cluster, "a", by="rows") as job:
+        rows = pool.submit(list, iter_kafka_rows(cluster, "a", follow=True))
+        while "waiting for it" not in caplog.text and not rows.done():
+            time.sleep(0.01)
+        job.delete()
+        job.add_row({"n": 1}, True)
+        job.delete()
+    assert rows.result() == [({"n": 1}, True)]
+
+
+@pytest.mark.parametrize(
+    "fault", [{"alpha": 7}, {"labels": [{"name": j, "values": [2]} for j in "ab"]}, {"labels": [SPAM, SPAM]}]
+)
+def test_an_opening_that_the_service_refuses_opens_nothing(cluster, fault):
+    opening = {"v": 1, "type": "open", "labels": [SPAM]}
+    send(cluster, json.dumps(opening | fault).encode(), json.dumps(opening).encode())
+    assert [labels.names for labels in iter_kafka_columns(cluster, "a")] == [["spam"]]
 
 
 def test_a_bad_message_raises_until_it_is_skipped(cluster, caplog):

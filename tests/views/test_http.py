@@ -4,17 +4,17 @@ import json
 import re
 import signal
 import subprocess
-import time
 from contextlib import closing, contextmanager
 from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
 
-import pytest
-from instances import command
+from instances import command, until
+from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamsel.connectors import Cluster
+from streamsel.service import web
 
 JOB = '<b>"作业"\x1b[31m/?&\n'
 FLAGS = [0, 1] * 20
@@ -37,14 +37,6 @@ def get(url, **options):
     except HTTPError as error:
         with error:
             return error.code, error.read().decode()
-
-
-def until(condition):
-    for _ in range(900):
-        if condition():
-            return
-        time.sleep(0.2)
-    pytest.fail("it never happened")
 
 
 def figures(*urls):
@@ -85,6 +77,19 @@ def test_any_instance_shows_every_job_and_the_metrics_add_up(kafka, prefix):
         assert get(f"{first}api/job?name=none")[0] == 404
         assert get(f"{first}api/jobs", method="POST")[0] == 405
         assert get(f"{first}api/jobs", headers={"Host": "elsewhere.example"})[0] == 400
+
+
+def test_a_job_whose_tombstone_is_gone_leaves_a_page_that_nobody_watched(kafka, prefix, monkeypatch):
+    cluster = Cluster(kafka, prefix=prefix)
+    topic, board = cluster.topic("selected"), web.Board(cluster)
+    with closing(cluster.admin()) as admin, closing(cluster.producer()) as producer:
+        admin.create_topics({topic: {"num_partitions": 1, "replication_factor": 1}}, wait_for_metadata=True)
+        producer.send(topic, b"{}", b"job").get(30)
+        assert board.jobs() == {"job": b"{}"}
+        admin.delete_records({TopicPartition(topic, 0): 1})
+    monkeypatch.setattr(web, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(web, "STALE_SECONDS", 0)
+    assert board.jobs() == {}
 
 
 def test_health_fails_when_the_broker_is_gone(own_broker, prefix):
