@@ -9,14 +9,14 @@ from scipy import sparse
 
 
 class Case(NamedTuple):
-    """`restored` marks another case's values in another storage, which a file, a message or a dict does not keep."""
+    """A `twin` has an earlier case's values in another storage, which a file, a message or a dict does not keep."""
 
     name: str
     X: Any
     Y: Any
     k: int | None = 50
     categorical: Any = None
-    restored: bool = False
+    twin: bool = False
 
 
 def table(rows, columns, labels=20, density=None):
@@ -42,15 +42,15 @@ def cases():
     yield Case("no k", X, Y, None)
     yield Case("float64, F order", X, Y)
     for dtype, order in [("float64", "C"), ("float32", "F"), ("float32", "C")]:
-        yield Case(f"{dtype}, {order} order", np.asarray(X, dtype, order), Y, restored=True)
-    yield Case("pandas", pd.DataFrame(X), Y, restored=True)
-    yield Case("polars", pl.DataFrame(X), Y, restored=True)
+        yield Case(f"{dtype}, {order} order", np.asarray(X, dtype, order), Y, twin=True)
+    yield Case("pandas", pd.DataFrame(X), Y, twin=True)
+    yield Case("polars", pl.DataFrame(X), Y, twin=True)
     yield Case("nominal", np.floor(X * 6), Y, categorical=np.ones(2000, bool))
     yield Case("missing values", np.where(X[::-1] < 0.1, np.nan, X), Y)
     yield Case("all relevant, rising", X + np.linspace(0.1, 0.6, 2000) * np.tile(Y, 100), Y)
     X, Y = table(20_000, 20_000, density=0.005)
     yield Case("CSC", X, Y)
-    yield Case("CSR", X.tocsr(), Y, restored=True)
+    yield Case("CSR", X.tocsr(), Y, twin=True)
 
 
 def has_gaps(case):

@@ -93,12 +93,12 @@ def batches():
 
 def rows():
     start(f"river: `transform_one`, then `learn_one`, on the first {STREAMED_ROWS:,} rows")
-    for case in (case for case in cases() if not case.restored):
+    for case in (case for case in cases() if not case.twin):
         examples = dict_rows(case, STREAMED_ROWS)
         # SelectKBest takes numbers alone, and one label.
         numbers = [(x, float(y[0])) for x, y in dict_rows(case._replace(categorical=None), STREAMED_ROWS)]
         peer = partial(feature_selection.SelectKBest, stats.PearsonCorr(), case.k or 50)
-        if case.X.shape[1] > 100_000:  # It sorts its whole vocabulary for each row, which takes hours here.
+        if case.X.shape[1] > 100_000:  # It sorts its whole vocabulary for each row.
             name, work = "one pass", lambda examples=examples: [dict(x) for x, _ in examples]
         else:
             name, work = "SelectKBest", partial(transform_then_learn, peer, numbers)
@@ -113,7 +113,7 @@ def commands():
     start("`streamsel select`, as a whole process")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "data.arff")
-        for case in (case for case in cases() if not case.restored):
+        for case in (case for case in cases() if not case.twin):
             write_file(case, path)
             options = ["--json", *(["-k", case.k] if case.k else [])]
             theirs, _ = measure([sys.executable, "-c", RIVER_READS, path, str(not isinstance(case.X, np.ndarray))])
@@ -127,7 +127,7 @@ def kafka():
 
     start("Kafka: the service, and `learn_features` over `iter_kafka_columns`")
     with temporary_broker() as broker:
-        for number, case in enumerate(case for case in cases() if not case.restored):
+        for number, case in enumerate(case for case in cases() if not case.twin):
             with Service(broker.address, f"shape{number}", partitions=1) as service:
                 bare, *served = serve(service, case)
             ours = [in_process(partial(learn, kind, case, service)) for kind in KINDS[1:]]

@@ -16,9 +16,10 @@ from streamsel.connectors.kafka.topics import ensure_topics
 from streamsel.connectors.messages.codec import Format
 from streamsel.connectors.messages.reading import job_length
 from streamsel.connectors.messages.schema import VERSION, Close, Delete, Message, Vector
-from streamsel.connectors.messages.values import pandas_index, split
+from streamsel.connectors.messages.tables import split
 from streamsel.connectors.messages.writing import Writer
 from streamsel.streams import Labels
+from streamsel.vectors import RowIndex, is_pandas
 
 TOPIC_OF = {"columns": "features", "rows": "rows"}
 
@@ -50,7 +51,7 @@ class JobClient:
         self._key, self._writer = job_key(job), Writer(format)
         self._sender: Sender | None = None
         self._length: int | None = None
-        self._index: Any = None
+        self._index = RowIndex()
         self._added = 0
         # The partition and offset of an opening that the service is not yet known to have taken.
         self._opened: tuple[int, int | None] | None = None
@@ -81,7 +82,8 @@ class JobClient:
         self.flush()
         self._opened = self._last_sent()
         self._length = job_length(message)
-        self._index = pandas_index(labels.values if isinstance(labels, Labels) else labels)
+        labels = labels.values if isinstance(labels, Labels) else labels
+        self._index = RowIndex(labels.index if is_pandas(labels) else None)
 
     def add(self, name: Hashable, values: Any) -> None:
         """Publish one feature: a sequence, array, series, sparse vector or `Categorical`."""
@@ -131,7 +133,7 @@ class JobClient:
         """Forget the job, so that its name is free again."""
         self.send(Delete(v=VERSION))
         self.flush()
-        self._length, self._index, self._added, self._opened = None, None, 0, None
+        self._length, self._index, self._added, self._opened = None, RowIndex(), 0, None
 
     def send(self, message: Message) -> None:
         """Publish a message of the schema as it is, in parts if it is large."""
@@ -205,9 +207,10 @@ class JobClient:
 
     def _vector(self, name: Hashable, values: Any, categorical: bool = False, writer: Writer | None = None) -> Vector:
         vector = (writer or self._writer).vector(name, values, self._length)
-        index = pandas_index(values)
-        if index is not None and self._index is not None and not self._index.equals(index):
-            raise ValueError(f"column {name!r}: its pandas index is not the labels'; use .reindex(labels.index)")
+        try:
+            self._index.check(values)
+        except ValueError as error:
+            raise ValueError(f"column {name!r:.100}: {error}") from None
         vector.categorical |= bool(categorical)
         return vector
 

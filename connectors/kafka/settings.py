@@ -4,11 +4,12 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.net.sasl import SASL_MECHANISMS
 
 Config: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | None
 
@@ -31,7 +32,10 @@ FIXED: dict[str, Any] = {
 RESERVED = {"group_id", "transactional_id", "partitioner", "kafka_client"} | {
     f"{side}_{way}serializer" for side in ("key", "value") for way in ("", "de")
 }
-_CHOICES = {"security_protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")}
+_CHOICES: dict[str, Collection[str]] = {
+    "security_protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
+    "sasl_mechanism": SASL_MECHANISMS,
+}
 _OBJECTS = {"ssl_context", "sasl_oauth_token_provider"}
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 

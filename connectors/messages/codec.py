@@ -1,6 +1,7 @@
 """Messages to and from bytes."""
 
 import hashlib
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
@@ -45,7 +46,7 @@ def decode(data: bytes | None) -> Message:
         # Another version may have other fields, and then the version is the cause.
         with suppress(*_FAULTS):
             _check_version((msgspec.msgpack if packed else msgspec.json).decode(data, type=_Versioned).v)
-        raise MessageError(f"malformed message: {str(error)[:300]}") from None
+        raise MessageError(f"malformed message: {str(error)[:300]}{_hint(data, error)}") from None
     if message.v != VERSION:
         _check_version(message.v)
     return message
@@ -80,6 +81,14 @@ def job_name(key: bytes | None) -> str:
     if name[0] == "\ufeff":  # The first line of a keyed file would open a job that only looks like the one meant.
         raise MessageError("the job's name starts with a byte order mark; save the file as UTF-8 without one")
     return name
+
+
+def _hint(data: bytes, error: Exception) -> str:
+    """Python's json module writes NaN and Infinity, which are not JSON."""
+    place = re.search(r"^JSON is malformed.*\(byte (\d+)\)$", str(error))
+    if place and data.startswith((b"NaN", b"Infinity"), int(place[1])):
+        return "; JSON has no NaN or Infinity, so write a missing value as null"
+    return ""
 
 
 def _check_version(version: int) -> None:

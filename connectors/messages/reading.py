@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from streamsel.cells import sparse_vector
 from streamsel.connectors.messages.schema import MAX_JOB_LABELS, MAX_JOB_ROWS, MessageError, Open, Vector
 from streamsel.streams import Array, Categorical, Labels
 
@@ -69,13 +70,14 @@ def entries(column: Packed, length: int) -> tuple[Array | None, Array]:
     if column.rows is None:
         return None, values
     at = np.frombuffer(column.rows, ROW)
-    order = np.argsort(at, kind="stable")
-    at = at[order]
+    if np.count_nonzero(at[1:] <= at[:-1]):
+        order = np.argsort(at, kind="stable")
+        at, values = at[order], values[order]
+        if len(twice := at[1:][at[1:] == at[:-1]]):
+            raise _refusal(column, f"row {twice[0]:,} is given twice")
     if len(at) and at[-1] >= length:
         raise _refusal(column, f"row {at[-1]:,} is past the last, which is {length - 1:,}")
-    if len(twice := at[1:][at[1:] == at[:-1]]):
-        raise _refusal(column, f"row {twice[0]:,} is given twice")
-    return at, values[order]
+    return at, values
 
 
 def column_values(vector: Vector, length: int) -> Any:
@@ -84,9 +86,7 @@ def column_values(vector: Vector, length: int) -> Any:
     values: Any
     at, values = entries(column, length)
     if at is not None:
-        from scipy import sparse
-
-        values = sparse.csr_array((values, at.astype(np.int32), np.array([0, len(at)], np.int32)), (length,))
+        values = sparse_vector(at.astype(np.int32), values.copy(), length)
     return Categorical(values, column.levels or None) if column.categorical else values
 
 

@@ -25,13 +25,13 @@ from streamsel.connectors.messages.schema import (
     Row,
     Vector,
 )
-from streamsel.connectors.messages.values import Values, is_missing, split, values_of
+from streamsel.connectors.messages.tables import split
 from streamsel.limits import check_limit
 from streamsel.streams import Array, Categorical, Labels
+from streamsel.vectors import Values, as_label, as_vector, is_missing
 
 # What a batch leaves for its envelope, which may hold the job's name.
 BATCH_BYTES = RECORD_BYTES - 2_000
-_TRUTH = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 
 
 class Writer:
@@ -61,7 +61,7 @@ class Writer:
     def vector(self, name: Hashable, data: Any, length: int | None = None) -> Vector:
         """Take a column of any kind. If `length` is given, refuse any other."""
         try:
-            found, values, rows, levels = values_of(data)
+            found, values, rows, levels = as_vector(data)
             if found != (length or found):
                 raise ValueError(f"it has {found:,} rows, and the labels have {length:,}")
             if not found:
@@ -73,7 +73,7 @@ class Writer:
         if rows is not None:
             vector.length = found
             vector.rows = rows.tolist() if self.format == "json" else rows.astype(ROW).tobytes()
-        if rows is None or not (values == 1).all():
+        if rows is None or np.count_nonzero(values != 1):
             vector.values = self._numbers(values)
         if levels is not None:
             vector.categorical, vector.levels = True, [_level(level) for level in levels] or None
@@ -119,8 +119,9 @@ class Writer:
         return message
 
     def _numbers(self, values: Array) -> list[Any] | bytes:
+        values = values.astype(VALUE, copy=False)
         if self.format == "msgpack" or np.isinf(values).any():  # JSON would write an infinity as null.
-            return values.astype(VALUE, copy=False).tobytes()
+            return values.tobytes()
         return [None if n != n else int(n) if n.is_integer() and abs(n) < 1e15 else n for n in values.tolist()]
 
 
@@ -129,7 +130,7 @@ def _label_columns(labels: Any) -> list[tuple[Hashable, Values]]:
     if isinstance(labels, Labels):
         labels, names = labels.values, labels.names
     if isinstance(labels, Categorical) or (not hasattr(labels, "columns") and np.ndim(labels) == 1):
-        target = values_of(labels)
+        target = as_vector(labels)
         if names is None and target.levels is None and np.isin(target.values[~np.isnan(target.values)], (0, 1)).all():
             target = target._replace(levels=())  # With a name, 0 and 1 are one label. Without, they are two classes.
         own: list[Hashable] | None = ["target"]
@@ -137,7 +138,7 @@ def _label_columns(labels: Any) -> list[tuple[Hashable, Values]]:
     else:
         own, width, parts = split(labels)
         check_limit("labels", width, MAX_JOB_LABELS)
-        columns = list(map(values_of, parts))
+        columns = list(map(as_vector, parts))
     names = list((own or range(len(columns))) if names is None else names)
     if len(names) != len(columns) or not names:
         raise ValueError(f"got {len(names)} label names for {len(columns)} labels")
@@ -147,12 +148,7 @@ def _label_columns(labels: Any) -> list[tuple[Hashable, Values]]:
 
 def _label(name: Hashable, column: Values) -> Values:
     """Return one of several labels as a sparse column of numbers."""
-    length, values, rows, levels = column
-    if levels is not None:
-        truths = [_TRUTH.get(str(level).lower().removesuffix(".0")) for level in levels]
-        if None in truths:
-            raise ValueError(f"label {name!r} holds {levels[truths.index(None)]!r:.60}; labels must be 0 or 1")
-        values = np.array([*truths, np.nan])[np.nan_to_num(values, nan=-1).astype(np.intp)]
+    length, values, rows, _ = as_label(name, column)
     at = np.flatnonzero(values)
     return Values(length, values[at], at if rows is None else rows[at])
 

@@ -41,6 +41,7 @@ def test_the_environment_is_typed_and_overrides_the_file(monkeypatch, tmp_path):
         ("sasl.plain.password", "hunter2", "did you mean sasl_plain_password"),
         ("linger_ms", "hunter2", "linger_ms must be a whole number"),
         ("security_protocol", "hunter2", "one of PLAINTEXT"),
+        ("sasl_mechanism", "hunter2", "one of .*SCRAM-SHA-512"),
         ("enable_auto_commit", True, "must stay False"),
         ("isolation_level", "read_uncommitted", "must stay"),
         ("acks", 1, "must stay"),
@@ -52,6 +53,11 @@ def test_refusals_name_the_setting_and_not_its_value(name, value, cause):
     with pytest.raises(ValueError, match=cause) as caught:
         Cluster(config={name: value})
     assert "hunter2" not in str(caught.value)
+
+
+def test_choices_may_be_typed_in_lower_case():
+    typed = {"security_protocol": "sasl_ssl", "sasl_mechanism": "scram-sha-256"}
+    assert read_settings(typed) == {"security_protocol": "SASL_SSL", "sasl_mechanism": "SCRAM-SHA-256"}
 
 
 def test_a_broken_file_is_not_quoted(tmp_path):

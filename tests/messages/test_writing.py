@@ -110,6 +110,8 @@ def test_a_batch_fits_a_record_and_a_long_column_goes_in_parts(writer):
         (Labels(Y, ["a", "a"]), {}, "named 'a'"),
         (Labels(Y, [("a",), "b"]), {}, "a name must be"),
         ([], {}, "no rows"),
+        (pd.DataFrame(Y, columns=["a", "a"]), {}, "2 columns are named 'a'"),
+        ([10**400, 1], {}, "does not fit a 64-bit float"),
         (Y, {"k": 0}, r"\$\.k"),
         (Y, {"alpha": float("nan")}, "alpha"),
     ],

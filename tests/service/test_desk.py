@@ -113,6 +113,7 @@ def classes(count, **more):
     ("key", "message", "cause"),
     [
         (b"job", b"{not json", "malformed"),
+        (b"job", b'{"v": 1, "type": "feature", "name": "a", "values": [NaN]}', "write a missing value as null"),
         (b"job", None, "empty"),
         (b"job", b" \r", "empty"),
         (b"\xef\xbb\xbfnew", opening(Y), "byte order mark"),
