@@ -38,7 +38,8 @@ def throughput(address):
     with Service(address, "throughput", partitions=1) as service:
         for rows, batch, columns in LOADS:
             X, Y = stream(rows, columns)
-            turns = [backlog_times(service, f"{rows}-{batch}-{turn}", X, Y, batch) for turn in range(REPEATS)]
+            jobs = [f"{rows}-{batch}-{columns}-{turn}" for turn in range(REPEATS)]
+            turns = [backlog_times(service, job, X, Y, batch) for job in jobs]
             bare, served = columns / np.min(turns, axis=0)
             row(f"{rows:,}", batch, f"{bare:,.0f}", f"{served:,.0f}", f"{served / bare:.2f}")
 

@@ -1,5 +1,6 @@
 """Every method through every interface, on many shapes of data. A cell has time, peak memory, and a peer's ratio."""
 
+import logging
 import re
 import signal
 import subprocess
@@ -39,8 +40,9 @@ print(time.perf_counter() - began, 1024 * resource.getrusage(resource.RUSAGE_CHI
 RIVER_READS = "import sys, river.stream as s\nfor _ in s.iter_arff(sys.argv[1], sparse=sys.argv[2] == 'True'): pass"
 
 
-def main():
-    for part in (library, batches, rows, commands, kafka, growth):
+def main(*parts):
+    logging.getLogger("streamsel.transformers").setLevel(logging.ERROR)  # Notices would split the tables.
+    for part in parts or (library, batches, rows, commands, kafka, growth):
         part()
 
 
@@ -59,7 +61,7 @@ def in_process(work):
     work()
     most = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return min(first, *best_times(work, repeats=3 if first < 0.5 else 1)), most
+    return first if first > 10 else min(first, *best_times(work, repeats=3 if first < 0.5 else 1)), most
 
 
 def batch_peer(case):

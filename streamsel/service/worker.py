@@ -50,6 +50,7 @@ class Worker(ConsumerRebalanceListener):
     def run(self) -> None:
         self._partitions = ensure_topics(self._cluster, self._new_partitions)
         _load_kernels()
+        _reuse_buffers()
         self._consumer: Any = self._cluster.consumer(
             group_id=self._cluster.prefix,
             session_timeout_ms=6000,
@@ -244,3 +245,8 @@ def _load_kernels() -> None:
         selector = StreamSelector(labels, rule=rule)
         selector.add(0, labels)
         selector.remove(0)
+
+
+def _reuse_buffers() -> None:
+    """Once glibc has freed a block this large, it keeps smaller ones, and a fetch need not fault in new pages."""
+    np.empty(7 * BACKLOG_BYTES, np.uint8)
