@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import step
+from streamsel._jit import bare_kernel, step
 from streamsel.streams import Array
 
 # 127 squared, this many times, fits in 32 bits.
 PRODUCT_ROWS = 1 << 17
 TOTAL, SCALE, NOVELTY = range(3)
+PICKED = -1.0
 
 
 class Fit(NamedTuple):
@@ -181,13 +182,31 @@ def refit(fit: Fit, trial: Trial) -> None:
 
 def forward_gains(fit: Fit, stakes: Array, slots: list[int]) -> list[float]:
     """Pick the members greedily, and return what each added when it was picked. Ties go to the earlier slot listed."""
-    gram, cross = fit.gram[np.ix_(slots, slots)], fit.cross[slots] * np.sqrt(stakes)
-    gains, waiting = np.zeros(len(slots)), np.ones(len(slots), bool)
-    for _ in slots:
-        offers = np.where(waiting, np.einsum("ij,ij->i", cross, cross) / np.maximum(gram.diagonal(), 1e-12), -1)
-        best = int(np.argmax(offers >= offers.max() * (1 - 1e-9)))
-        gains[best], waiting[best] = offers[best], False
-        loadings = gram[best] / gram[best, best]
-        cross -= np.outer(loadings, cross[best])
-        gram -= np.outer(loadings, gram[best])
+    gains = np.empty(len(slots))
+    _pick_greedily(fit.gram[np.ix_(slots, slots)], np.ascontiguousarray(fit.cross[slots] * np.sqrt(stakes)), gains)
     return list(gains.tolist())
+
+
+@bare_kernel
+def _pick_greedily(gram: Array, cross: Array, gains: Array) -> None:
+    """Each pick is projected out of the members that still wait, and marked as `PICKED` on the diagonal."""
+    for _ in range(len(gains)):
+        best, most = 0, 0.0
+        for member in range(len(gains)):
+            if gram[member, member] > PICKED:
+                explained = 0.0
+                for product in cross[member]:
+                    explained += product * product
+                gains[member] = explained / (gram[member, member] if gram[member, member] > 1e-12 else 1e-12)
+                most = gains[member] if gains[member] > most else most
+        for member in range(len(gains) - 1, -1, -1):
+            if gram[member, member] > PICKED and gains[member] >= most * (1 - 1e-9):
+                best = member
+        pivot, gram[best, best] = gram[best, best], PICKED
+        for member in range(len(gains)):
+            if gram[member, member] > PICKED and pivot > 1e-12:
+                loading = gram[best, member] / pivot
+                for label in range(cross.shape[1]):
+                    cross[member, label] -= loading * cross[best, label]
+                for other in range(len(gains)):
+                    gram[member, other] -= loading * gram[best, other]

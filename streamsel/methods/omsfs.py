@@ -10,6 +10,7 @@ def omsfs(
 ) -> Ranking:
     """Stream the columns through a `StreamSelector`, in order."""
     selector = StreamSelector(problem.labels, k, rule, alpha=alpha, delta=delta)
+    problem.target = selector.target
     selector.add_many(problem.X, categorical=problem.categorical)
     columns, scores, _, _, reasons = zip(*selector.members, strict=True) if selector.selected else [()] * 5
     return Ranking(list(columns), list(scores), list(reasons))

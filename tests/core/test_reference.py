@@ -1,5 +1,7 @@
 """Each rule, and each kernel on the way to it, against its slow twin."""
 
+from types import SimpleNamespace
+
 import naive
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from streamsel.core.counting import Target
 from streamsel.core.graph import label_graph, label_weights
 from streamsel.core.information import critical_statistic, log_chance
 from streamsel.core.labels import label_matrix
+from streamsel.core.regression import forward_gains
 from streamsel.core.screening import RELEVANCE, Screen
 
 
@@ -109,3 +112,27 @@ def test_round_off_stays_small_over_thousands_of_substitutions():
     codes = [slow.code(columns[name], naive.number_bins(columns[name]), False)[0] for name in selector.selected]
     members = [naive.SimpleNamespace(code=code) for code in codes]
     assert selector.explained == pytest.approx(slow.stakes @ slow.squares(members), abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_scores_are_the_gains_of_greedy_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    codes, stakes = rng.normal(size=(30, 8)), rng.random(3)
+    Y = codes @ rng.normal(size=(8, 3)) + rng.normal(size=(30, 3))
+    slots = rng.permutation(8)[: seed % 9].tolist()
+
+    def explained(chosen):
+        fitted = codes[:, chosen] @ np.linalg.lstsq(codes[:, chosen], Y)[0]
+        return (fitted**2).sum(axis=0) @ stakes
+
+    gains = {}
+    for _ in slots:
+        best = max(set(slots) - set(gains), key=lambda slot: explained([*gains, slot]))
+        gains[best] = explained([*gains, best]) - sum(gains.values())
+    fit = SimpleNamespace(gram=codes.T @ codes, cross=codes.T @ Y)
+    assert forward_gains(fit, stakes, slots) == pytest.approx([gains[slot] for slot in slots])
+
+
+def test_a_tie_in_gain_goes_to_the_earlier_slot():
+    fit = SimpleNamespace(gram=np.array([[1, 0.5], [0.5, 1]]), cross=np.ones((2, 1)))
+    assert forward_gains(fit, np.ones(1), [1, 0]) == pytest.approx([1, 1 / 3])
