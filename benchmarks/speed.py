@@ -15,11 +15,15 @@ def main():
     heading("Speed of the core", "case", "ours, ms", "against", "theirs, ms", "theirs / ours")
     data = load("business-wide")
     X, rows, Y = data.X, data.X.tocsr(), data.Y.astype(np.uint8)
-    ours, *theirs = best_times(
-        lambda: StreamSelector(Y, 50).add_many(X), lambda: chi2(X, Y), lambda: chi2(rows, Y), repeats=20
-    )
-    line("business-wide, CSC, k=50", ours, "chi2, CSC", theirs[0])
-    line("business-wide, CSC, k=50", ours, "chi2, CSR", theirs[1])
+    works = lambda: StreamSelector(Y, 50).add_many(X), lambda: chi2(X, Y), lambda: chi2(rows, Y)
+    # After chi2, a BLAS thread spins for a while and holds a core, so the order of the turns matters.
+    timings = {
+        "in turn": best_times(*works, repeats=20),
+        "each apart": [best_times(work, repeats=20)[0] for work in works],
+    }
+    for order, (ours, *theirs) in timings.items():
+        for form, seconds in zip(("CSC", "CSR"), theirs, strict=True):
+            line(f"business-wide, CSC, {order}", ours, f"chi2, {form}", seconds)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5000, 5000))
     Y = X[:, rng.choice(5000, 100)] @ rng.normal(size=(100, 30)) > 5
