@@ -6,16 +6,18 @@ from collections.abc import Hashable, Iterable, Mapping
 from contextlib import closing
 from typing import Any, Literal, Self
 
+from msgspec.structs import replace
+
 from streamsel.connectors.kafka import results
 from streamsel.connectors.kafka.cluster import Cluster, as_cluster
-from streamsel.connectors.kafka.history import History, job_key
+from streamsel.connectors.kafka.history import History, Life, job_key
 from streamsel.connectors.kafka.log import Log
 from streamsel.connectors.kafka.sender import Sender
 from streamsel.connectors.kafka.settings import Config
 from streamsel.connectors.kafka.topics import ensure_topics
 from streamsel.connectors.messages.codec import Format
 from streamsel.connectors.messages.reading import job_length
-from streamsel.connectors.messages.schema import VERSION, Close, Delete, Message, Vector
+from streamsel.connectors.messages.schema import VERSION, Close, Delete, Message, Open, Vector
 from streamsel.connectors.messages.tables import split
 from streamsel.connectors.messages.writing import Writer
 from streamsel.streams import Labels
@@ -53,6 +55,7 @@ class JobClient:
         self._length: int | None = None
         self._index = RowIndex()
         self._added = 0
+        self._freed = False
         # The partition and offset of an opening that the service is not yet known to have taken.
         self._opened: tuple[int, int | None] | None = None
 
@@ -75,15 +78,33 @@ class JobClient:
         delta: float | None = None,
         decisions: Literal["changes", "all"] = "changes",
     ) -> None:
-        """Start the job, with the arguments of `StreamSelector`. `decisions="all"` reports each rejection too."""
+        """Start the job, with the arguments of `StreamSelector`. `decisions="all"` reports each rejection too.
+
+        Raise `ValueError` if the name is another job's, since all that followed would go into that job.
+        """
         self._need("columns")
         message = self._writer.opening(labels, k=k, rule=rule, alpha=alpha, delta=delta, decisions=decisions)
+        if not self._freed and (state := self.taken(message)[0]):
+            raise ValueError(f"job {self.job!r} {state}; use another name, or delete() it first")
         self.send(message)
         self.flush()
         self._opened = self._last_sent()
         self._length = job_length(message)
         labels = labels.values if isinstance(labels, Labels) else labels
         self._index = RowIndex(labels.index if is_pandas(labels) else None)
+
+    def taken(self, opening: Open | None) -> tuple[str | None, bool]:
+        """Return how a job of this name stands in the way of `opening` (None for rows), and whether one has begun."""
+        ensure_topics(self.cluster)
+        life = self._life()
+        if life.closed:
+            return "is closed", True
+        if life.opening is not None and replace(life.opening, job=None) != opening:
+            return "is open with other labels or settings", True
+        begun = life.opening is not None or life.has_rows
+        if opening and not (begun or life.deleted) and (found := self.selection()):  # Its messages have aged out.
+            return "is closed" if found["closed"] else "is open", True
+        return None, begun
 
     def add(self, name: Hashable, values: Any) -> None:
         """Publish one feature: a sequence, array, series, sparse vector or `Categorical`."""
@@ -134,12 +155,14 @@ class JobClient:
         self.send(Delete(v=VERSION))
         self.flush()
         self._length, self._index, self._added, self._opened = None, RowIndex(), 0, None
+        self._freed = True
 
     def send(self, message: Message) -> None:
         """Publish a message of the schema as it is, in parts if it is large."""
         if self._sender is None:
             ensure_topics(self.cluster)
             self._sender = Sender(self.cluster, TOPIC_OF[self.by], self._key)
+        self._freed = False
         for record in self._writer.records(message):
             self._sender.send(record)
 
@@ -201,9 +224,12 @@ class JobClient:
     def _last_sent(self) -> tuple[int, int | None]:
         if self._sender and self._sender.last:
             return self._sender.last
-        with closing(Log(self.cluster, "features")) as log:
-            history = History(log, self.job)
-            return history.partition, history.present().last
+        life = self._life()
+        return life.partition, life.last
+
+    def _life(self) -> Life:
+        with closing(Log(self.cluster, TOPIC_OF[self.by])) as log:
+            return History(log, self.job).present()
 
     def _vector(self, name: Hashable, values: Any, categorical: bool = False, writer: Writer | None = None) -> Vector:
         vector = (writer or self._writer).vector(name, values, self._length)

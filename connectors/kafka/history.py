@@ -26,6 +26,7 @@ class Life:
     `start` is where to read from, `opened` the offset that completes `opening`, and `last` that of the newest message.
     """
 
+    partition: int
     start: int
     opening: Open | None = None
     opened: int = -1
@@ -73,11 +74,11 @@ class History:
 
     def present(self, start: int | None = None) -> Life:
         """Read to the end, since any later message could delete the job."""
-        life = Life(self.beginning if start is None else start)
+        life = Life(self.partition, self.beginning if start is None else start)
         for event in self.events(life.start):
             message = event.content
             if isinstance(message, Delete):
-                life = Life(event.offset + 1, deleted=True)
+                life = Life(self.partition, event.offset + 1, deleted=True)
             elif isinstance(message, Close):
                 life.closed = life.opening is not None or self.log.kind == "rows"
             elif isinstance(message, Row):

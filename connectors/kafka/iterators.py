@@ -101,11 +101,14 @@ class _Reader:
         """Yield what has not been handled. The bookmark moves only when the caller comes back for more.
 
         Until the job has `begun`, a deletion does not end it: a sender may always start with one.
+        Nor does the bookmark move, since the next reader takes a bookmark to mean that the job has begun.
         """
         mark = self.mark
         resumed = mark.next
         for offset, first, content in self.history.events(start, self.follow):
-            if content is None or offset < resumed[0] or (isinstance(content, Delete) and not begun):
+            if not begun and (content is None or isinstance(content, Delete)):
+                continue
+            if content is None or offset < resumed[0]:
                 mark.move(first, offset, 0)
                 continue
             if isinstance(content, Close | Delete):

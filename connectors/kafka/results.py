@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import msgspec
 from kafka import TopicPartition
 from kafka.admin import OffsetSpec
+from kafka.errors import CoordinatorLoadInProgressError, CoordinatorNotAvailableError, NotCoordinatorError
 
 from streamsel.connectors.kafka.cluster import Cluster
 from streamsel.connectors.kafka.log import Log
@@ -59,9 +60,11 @@ def wait_handled(cluster: Cluster, partition: int, offset: int, deadline: float)
     with closing(admin), cluster.plainly("ask how far the service is"):
 
         def handled() -> bool:
-            # The service's group is named by the prefix.
-            mark = admin.list_group_offsets({cluster.prefix: [source]})[cluster.prefix].get(source)
-            return mark is not None and mark.offset >= offset
+            # The service's group is named by the prefix. On a new or restarted broker, it has no coordinator yet.
+            with suppress(CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError):
+                mark = admin.list_group_offsets({cluster.prefix: [source]})[cluster.prefix].get(source)
+                return mark is not None and mark.offset >= offset
+            return False
 
         return _until(handled, deadline) and all(
             _wait_decided(cluster, admin, kind, partition, deadline) for kind in ("selected", "errors")

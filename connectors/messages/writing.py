@@ -161,18 +161,25 @@ def _is_whole(value: Any) -> bool:
     return type(value) is int and abs(value) < 2**63
 
 
+def _text(value: Any) -> str:
+    """Spell out lone surrogates, which UTF-8 cannot hold."""
+    return str(value).encode(errors="backslashreplace").decode()
+
+
 def _name(name: Any) -> Any:
     name = _plain(name)
-    if isinstance(name, str) and len(name) <= MAX_NAME:
+    if isinstance(name, str) and len(name) <= MAX_NAME and (name.isascii() or name == _text(name)):
         return str(name)
     if _is_whole(name):
         return name
-    raise ValueError(f"a name must be a whole number or text of at most {MAX_NAME:,} characters, not {name!r:.100}")
+    raise ValueError(
+        f"a name must be a whole number or valid text of at most {MAX_NAME:,} characters, not {name!r:.100}"
+    )
 
 
 def _level(level: Any) -> Any:
     level = _plain(level)
-    if _is_whole(level) or len(level := str(level)) <= MAX_NAME:
+    if _is_whole(level) or len(level := _text(level)) <= MAX_NAME:
         return level
     # The digest keeps apart long texts that begin alike.
     return f"{level[: MAX_NAME - 17]}~{hashlib.sha256(level.encode()).hexdigest()[:16]}"

@@ -7,7 +7,6 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from typing import TYPE_CHECKING
 
 from streamsel.cli import options
@@ -98,27 +97,11 @@ def _job(args: Namespace) -> str:
 
 def _check_free(client: "JobClient", opening: "Open | None") -> None:
     """Refuse a job that would refuse the file, or take its columns for other labels."""
-    from msgspec.structs import replace
-
-    from streamsel.connectors.kafka.client import TOPIC_OF
-    from streamsel.connectors.kafka.history import History
-    from streamsel.connectors.kafka.log import Log
-    from streamsel.connectors.kafka.topics import ensure_topics
-
-    ensure_topics(client.cluster)
-    with closing(Log(client.cluster, TOPIC_OF[client.by])) as log:
-        life = History(log, client.job).present()
-    state = None
-    if life.closed:
-        state = "is closed"
-    elif life.opening is not None and replace(life.opening, job=None) != opening:
-        state = "is open with other labels or settings"
-    elif life.opening is not None or life.has_rows:
-        notice(f"job {client.job!r} is open already, so this adds to it; --replace starts it anew")
-    elif opening and not life.deleted and (found := client.selection()):  # Its messages have aged out.
-        state = "is closed" if found["closed"] else "is open"
+    state, begun = client.taken(opening)
     if state:
         raise ValueError(f"job {client.job!r} {state}; give another --job, or --replace to delete it first")
+    if begun:
+        notice(f"job {client.job!r} is open already, so this adds to it; --replace starts it anew")
 
 
 def _play(

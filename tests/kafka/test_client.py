@@ -42,8 +42,13 @@ def test_a_job_from_open_to_delete(kafka, prefix, cluster):
         job.retract(0)
         job.close()
         assert {pick["name"]: pick["score"] for pick in job.wait(PATIENCE)["selected"]} == selector.scores
+        with pytest.raises(ValueError, match="job 'a' is closed"):
+            job.open(Y[:, 1])
+        job.delete()
+        with JobClient(cluster, "a") as quicker:
+            quicker.open(Y, k=2)
         job.open(Y[:, 1])
-        with pytest.raises(ValueError, match="refused to open job 'a': the job is closed"):
+        with pytest.raises(ValueError, match="refused to open job 'a': the job is already open"):
             job.wait(PATIENCE)
         job.delete()
         job.open(Y)
@@ -54,6 +59,24 @@ def test_a_job_from_open_to_delete(kafka, prefix, cluster):
         job.add("stray", X[:, 1])
         with pytest.raises(ValueError, match=r"it refused: .*unknown job"):
             job.wait(PATIENCE)
+
+
+def test_another_job_of_the_same_name_is_left_alone(cluster):
+    ensure_topics(cluster, 1)
+    with JobClient(cluster, "a") as mine, JobClient(cluster, "a") as other:
+        mine.open(Y)
+        with pytest.raises(ValueError, match="is open with other labels"):
+            other.open(Y[::-1])
+        other.open(Y)
+        other.add("shared", X[:, 0])
+    assert [column.name for column in list(iter_kafka_columns(cluster, "a"))[1:]] == ["shared"]
+
+
+def test_waiting_on_a_broker_that_has_had_no_group(own_broker):
+    with JobClient(own_broker.address, "a") as job:
+        job.open(Y)
+        with pytest.raises(TimeoutError, match="is streamsel serve running"):
+            job.wait(1)
 
 
 def test_the_examples_of_the_manual(kafka, prefix, capsys):

@@ -10,6 +10,7 @@ from kafka import TopicPartition
 
 from streamsel import IGMRMR
 from streamsel.connectors import BrokerError, Cluster, JobClient, MessageError, iter_kafka_columns, iter_kafka_rows
+from streamsel.connectors.kafka.history import History
 from streamsel.connectors.kafka.topics import ensure_topics
 from streamsel.connectors.messages.writing import Writer
 from streamsel.streams import Column, Labels
@@ -106,6 +107,23 @@ def test_a_row_stream_that_is_waited_for_may_start_with_a_deletion(cluster, capl
         job.add_row({"n": 1}, True)
         job.delete()
     assert rows.result() == [({"n": 1}, True)]
+
+
+def test_a_reader_that_only_waited_leaves_no_bookmark(cluster, monkeypatch):
+    def interrupted(history, start, follow=False):
+        yield from islice(events(history, start, follow), 1 if follow else None)
+        if follow:
+            raise KeyboardInterrupt
+
+    events = History.events
+    with JobClient(cluster, "a", by="rows") as job:
+        job.delete()
+    with monkeypatch.context() as patch:
+        patch.setattr(History, "events", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            list(iter_kafka_rows(cluster, "a", follow=True, group="g"))
+    with pytest.raises(ValueError, match="there is no job"):
+        list(iter_kafka_rows(cluster, "a", group="g"))
 
 
 @pytest.mark.parametrize(
