@@ -52,9 +52,10 @@ class Backlog:
         return list(self._batches(sound))
 
     def _batches(self, columns: list[Packed]) -> Iterator[Batch]:
-        for run in _runs(columns):
+        for is_dense, group in groupby(columns, lambda column: column.rows is None):
+            run = list(group)
             data = np.frombuffer(b"".join([column.values for column in run]), VALUE)
-            if run[0].rows is None:
+            if is_dense:
                 X: Any = data.reshape(len(run), self.length).T
             else:
                 rows = [column.rows or b"" for column in run]
@@ -70,10 +71,3 @@ class Backlog:
     def _sorted(self, column: Packed) -> Packed:
         at, values = entries(column, self.length)
         return column if at is None else replace(column, rows=at.tobytes(), values=values.tobytes())
-
-
-def _runs(columns: list[Packed]) -> Iterator[list[Packed]]:
-    """Cut the columns wherever dense ones and sparse ones meet."""
-    start = 0
-    for _, group in groupby([column.rows is None for column in columns]):
-        yield columns[start : (start := start + len(list(group)))]
