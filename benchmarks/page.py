@@ -11,7 +11,8 @@ from benchmarks.service import backlog_times, stream
 from tests.broker import temporary_broker
 from tests.instances import Service
 
-COLUMNS, TURNS = 60_000, 4
+# Enough columns that a turn spans several of the page's requests.
+COLUMNS, TURNS = 300_000, 4
 
 
 def look(url, job, done):
