@@ -1,8 +1,8 @@
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 COPY . /source
 RUN python -m venv /opt/streamsel && /opt/streamsel/bin/pip install --no-cache-dir /source
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 COPY --from=build /opt/streamsel /opt/streamsel
 RUN useradd --create-home --uid 10001 streamsel
 USER 10001

@@ -5,16 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.extending import overload, register_jitable
 
-F = TypeVar("F", bound=Callable[..., Any])
 _STEP = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use, release the GIL, and keep the machine code on disk.
 
     There is no fast-math: NaN means missing, and sums must not depend on how a loop is vectorised.
@@ -22,7 +21,7 @@ def kernel(function: F) -> F:
     return _compile(function)
 
 
-def bare_kernel(function: F) -> F:
+def bare_kernel[F: Callable[..., Any]](function: F) -> F:
     """A `kernel` for the hot path. It allocates nothing, so it needs no reference counts for threads to fight over.
 
     Its arguments must have the same types and layouts on every call, given the class of the first. They are taken
@@ -42,7 +41,7 @@ def bare_kernel(function: F) -> F:
     return cast(F, call)
 
 
-def step(function: F) -> F:
+def step[F: Callable[..., Any]](function: F) -> F:
     """Mark a function that bare kernels call. It is compiled into them; called from Python, it runs as Python."""
     return cast(F, register_jitable(**_STEP)(function))
 
@@ -57,7 +56,7 @@ def by_type(steps: dict[type, Any]) -> Callable[..., Any]:
     return choose
 
 
-def _compile(function: F, **options: bool) -> F:
+def _compile[F: Callable[..., Any]](function: F, **options: bool) -> F:
     if numba.config.DISABLE_JIT:
         return function
     function.__qualname__ += _edition(Path(function.__code__.co_filename).parent)

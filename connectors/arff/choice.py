@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from numbers import Integral
 from pathlib import Path
-from typing import TypeAlias
 
 from streamsel.connectors.arff import conventions
 from streamsel.connectors.arff.errors import ArffError, printable, show, show_some
@@ -17,7 +16,7 @@ from streamsel.connectors.arff.source import FilePath
 from streamsel.connectors.arff.targets import HOW_TO_NAME, is_flag
 from streamsel.limits import MAX_LABELS
 
-LabelSpec: TypeAlias = Iterable[str] | FilePath | int | None
+type LabelSpec = Iterable[str] | FilePath | int | None
 
 _CLASS_NAME = re.compile(r"(?<![a-z])(class|label|target|outcome|y)(?![a-z])[^0-9]*$")
 _STEM = re.compile(r"[^\W\d_]*")

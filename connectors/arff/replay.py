@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from streamsel.cells import column_cells, sparse_vector
 from streamsel.connectors.arff.header import Type
 from streamsel.streams import Array, Categorical, Column, Labels
 
-Row: TypeAlias = tuple[dict[str, Any], Any]
+type Row = tuple[dict[str, Any], Any]
 
 BATCH_CELLS = 1 << 14
 

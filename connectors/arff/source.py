@@ -10,13 +10,13 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, BinaryIO, NamedTuple, TextIO, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, TextIO
 
 from streamsel.connectors.arff import limits
 from streamsel.connectors.arff.errors import ArffError, show
 
-FilePath: TypeAlias = str | os.PathLike[str]
-Progress: TypeAlias = Callable[[int, int | None], object]
+type FilePath = str | os.PathLike[str]
+type Progress = Callable[[int, int | None], object]
 
 CHUNK = 1 << 19
 DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
@@ -87,7 +87,7 @@ def open_chunks(path: FilePath, encoding: str | None, progress: Progress | None)
         try:
             # Undecodable bytes pass as surrogates, so that the line that holds them can be named.
             text = io.TextIOWrapper(stream, encoding or "utf-8", errors="surrogateescape")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise ArffError(file, None, f"unknown text encoding {show(str(encoding))}") from None
         yield _chunks(text, file, tap.report)
 

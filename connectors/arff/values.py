@@ -22,7 +22,7 @@ def parse_number(text: str) -> float | None:
         return float(match[1])
     try:
         return float.fromhex(match[1]) if (match := _HEXADECIMAL.fullmatch(text)) else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

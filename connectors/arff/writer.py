@@ -98,7 +98,7 @@ def _body(data: ArffData, columns: list[int], types: list[Type]) -> Iterator[str
 
 
 def _dense_rows(X: Array, Y: Array, levels: list[list[str]]) -> list[str]:
-    return [",".join(map(_spell, row, levels)) for row in np.hstack([X, Y]).tolist()]
+    return [",".join(map(_spell, row, levels, strict=False)) for row in np.hstack([X, Y]).tolist()]
 
 
 def _sparse_rows(X: Any, Y: Array, levels: list[list[str]]) -> list[str]:

@@ -130,7 +130,7 @@ class JobClient:
         # Whatever can be refused is refused before any is sent, without a second copy of the table.
         for name, column in zip(names, columns, strict=True):
             self._vector(name, column, writer=Writer())
-        vectors = map(self._vector, names, split(X)[2], flags)
+        vectors = map(self._vector, names, split(X)[2], flags, strict=False)
         for message in self._writer.batches(vectors):
             self.send(message)
         self._added += width

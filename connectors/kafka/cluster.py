@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
@@ -13,8 +13,6 @@ from kafka.net.compat import KafkaNetClient
 
 from streamsel.connectors.kafka import secrecy
 from streamsel.connectors.kafka.settings import ENVIRONMENT, FIXED, Config, read_settings
-
-Client = TypeVar("Client", KafkaAdminClient, KafkaConsumer, KafkaProducer)
 
 TUNING: dict[str, Any] = {
     "client_id": "streamsel",
@@ -86,7 +84,9 @@ class Cluster:
         except KafkaError as error:
             raise self.error(f"cannot {doing} at {self.address}: {error}") from None
 
-    def _connect(self, kind: type[Client], tuning: dict[str, Any]) -> Client:
+    def _connect[Client: (KafkaAdminClient, KafkaConsumer, KafkaProducer)](
+        self, kind: type[Client], tuning: dict[str, Any]
+    ) -> Client:
         shared = {name: value for name, value in (TUNING | FIXED).items() if name in kind.DEFAULT_CONFIG}
         own = {name: value for name, value in self._settings.items() if name in kind.DEFAULT_CONFIG}
         attempt = _Attempt(_ProducerNetwork if kind is _Producer else KafkaNetClient)

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from streamsel.connectors.kafka.bookmark import Bookmark, group_id
 from streamsel.connectors.kafka.cluster import BrokerError, Cluster, as_cluster
@@ -26,7 +26,6 @@ from streamsel.connectors.messages.schema import (
 from streamsel.streams import Column, Labels, Retraction
 
 logger = logging.getLogger(__name__)
-Item = TypeVar("Item")
 
 
 def iter_kafka_columns(
@@ -38,7 +37,7 @@ def iter_kafka_columns(
     errors: Literal["raise", "skip"] = "raise",
     config: Config = None,
     prefix: str | None = None,
-) -> Generator[Labels | Column | Retraction, None, None]:
+) -> Generator[Labels | Column | Retraction]:
     """Yield a job's `Labels`, then each `Column` and `Retraction`, from the topic PREFIX.features.
 
     Args:
@@ -61,7 +60,7 @@ def iter_kafka_rows(
     errors: Literal["raise", "skip"] = "raise",
     config: Config = None,
     prefix: str | None = None,
-) -> Generator[tuple[dict[str, Any], Any], None, None]:
+) -> Generator[tuple[dict[str, Any], Any]]:
     """Yield river's `(x, y)` from the topic PREFIX.rows. The arguments are those of `iter_kafka_columns`."""
     return _rows(_Reader(as_cluster(kafka, config, prefix), job, follow, group, errors))
 
@@ -97,7 +96,7 @@ class _Reader:
             if not sys.is_finalizing():
                 log.close()
 
-    def items(self, start: int, unpack: Callable[[Message], list[Item]], begun: bool = True) -> Iterator[Item]:
+    def items[Item](self, start: int, unpack: Callable[[Message], list[Item]], begun: bool = True) -> Iterator[Item]:
         """Yield what has not been handled. The bookmark moves only when the caller comes back for more.
 
         Until the job has `begun`, a deletion does not end it: a sender may always start with one.
@@ -149,7 +148,7 @@ class _Reader:
         return self.cluster.error(f"offset {self.mark.first} of group {self.group!r} in {place} {cause}")
 
 
-def _columns(reader: _Reader) -> Generator[Labels | Column | Retraction, None, None]:
+def _columns(reader: _Reader) -> Generator[Labels | Column | Retraction]:
     with reader.connected("features"):
         opening, opened = _opening(reader)
         length = job_length(opening)
@@ -190,7 +189,7 @@ def _opening(reader: _Reader) -> tuple[Open, int]:
     raise AssertionError("a followed topic has no end")
 
 
-def _rows(reader: _Reader) -> Generator[tuple[dict[str, Any], Any], None, None]:
+def _rows(reader: _Reader) -> Generator[tuple[dict[str, Any], Any]]:
     with reader.connected("rows"):
         history, resumed = reader.history, reader.mark.first
         aged = resumed is not None and resumed < history.beginning

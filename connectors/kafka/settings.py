@@ -6,12 +6,12 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.net.sasl import SASL_MECHANISMS
 
-Config: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | None
+type Config = Mapping[str, Any] | str | os.PathLike[str] | None
 
 ENVIRONMENT = "STREAMSEL_KAFKA"
 DEFAULTS: dict[str, Any] = {

@@ -5,7 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import msgspec
 
@@ -21,7 +21,7 @@ from streamsel.connectors.messages.schema import (
 )
 from streamsel.limits import check_limit
 
-Format: TypeAlias = Literal["json", "msgpack"]
+type Format = Literal["json", "msgpack"]
 _FAULTS = (msgspec.DecodeError, UnicodeError, RecursionError)
 # The first bytes of a MessagePack map.
 _MAPS = frozenset((*range(0x80, 0x90), 0xDE, 0xDF))

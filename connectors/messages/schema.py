@@ -1,6 +1,6 @@
 """Version 1 of the messages that go into a job."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -16,8 +16,8 @@ RECORD_BYTES = 900_000
 MAX_PARTS = 600
 MAX_MESSAGE_BYTES = 512_000_000
 
-Name: TypeAlias = Annotated[str, Meta(max_length=MAX_NAME)] | Annotated[int, Meta(ge=-(2**63) + 1, le=2**63 - 1)]
-RowNumber: TypeAlias = Annotated[int, Meta(ge=0, lt=MAX_JOB_ROWS)]
+type Name = Annotated[str, Meta(max_length=MAX_NAME)] | Annotated[int, Meta(ge=-(2**63) + 1, le=2**63 - 1)]
+type RowNumber = Annotated[int, Meta(ge=0, lt=MAX_JOB_ROWS)]
 
 
 class MessageError(ValueError):
@@ -93,4 +93,4 @@ class Part(Envelope, kw_only=True, tag="part"):
     data: bytes
 
 
-Message: TypeAlias = Open | Feature | Features | Retract | Close | Delete | Row | Part
+type Message = Open | Feature | Features | Retract | Close | Delete | Row | Part

@@ -54,7 +54,7 @@ def _play(args: Namespace, show: Callable[[Document], None]) -> None:
         say("Next, on a file of your own: streamsel select FILE.arff")
 
 
-def _stream(data: "Planted", animate: bool, show: Callable[[Document], None] | None) -> Selection:
+def _stream(data: Planted, animate: bool, show: Callable[[Document], None] | None) -> Selection:
     from streamsel import StreamSelector
     from streamsel.cli.live import watching
     from streamsel.views.document import Story

@@ -32,7 +32,7 @@ class Result(NamedTuple):
 
     method: str
     k: int | None
-    evaluation: "Evaluation"
+    evaluation: Evaluation
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -91,7 +91,7 @@ def run(args: Namespace) -> None:
 def _compare(X: Any, Y: Any, categorical: Any, args: Namespace) -> list[Result]:
     from streamsel.evaluation import cross_validate
 
-    def selection_by(method: str, k: int | None) -> "Select | None":
+    def selection_by(method: str, k: int | None) -> Select | None:
         def select(X_train: Any, Y_train: Any) -> list[Any]:
             task = Task(X_train, Y_train, range(X.shape[1]), categorical, k)
             selection = METHODS[method](task, args)

@@ -29,7 +29,7 @@ def names_kafka(args: Namespace) -> bool:
     return args.kafka is not None or args.kafka_config is not None or any(map(os.environ.get, variables))
 
 
-def cluster_of(args: Namespace) -> "Cluster":
+def cluster_of(args: Namespace) -> Cluster:
     """Return the cluster that the options name. What goes wrong is said once, and not by kafka-python's log."""
     import logging
 

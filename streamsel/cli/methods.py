@@ -24,13 +24,13 @@ class Task(NamedTuple):
     names: Sequence[Hashable]
     categorical: Any
     k: int | None
-    watch: Callable[["StreamSelector", "Decisions"], None] = lambda selector, decisions: None
+    watch: Callable[[StreamSelector, Decisions], None] = lambda selector, decisions: None
 
 
 class Selection(NamedTuple):
     """What a method found. `explained` and `outcomes` are for methods that have them."""
 
-    picks: Sequence["Pick"]
+    picks: Sequence[Pick]
     rows_left_out: int = 0
     shortfall: str | None = None
     explained: float | None = None
@@ -39,7 +39,7 @@ class Selection(NamedTuple):
     view: Callable[[], dict[str, Any]] | None = None
 
     @classmethod
-    def of(cls, selector: "StreamSelector") -> "Selection":
+    def of(cls, selector: StreamSelector) -> Selection:
         """Return the present state of a stream."""
         outcomes = {str(outcome): count for outcome, count in selector.counts.items() if count}
         return cls(selector.members, selector.rows_left_out, selector.shortfall, selector.explained, outcomes)

@@ -4,10 +4,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TypeAlias
 
 # Takes the work done and the whole of it, if that is known.
-Report: TypeAlias = Callable[[int, int | None], None]
+type Report = Callable[[int, int | None], None]
 
 # Seconds. Quicker work gets no bar, and so does not pay for importing one.
 PATIENCE = 0.3

@@ -31,7 +31,7 @@ def input_paths(args: Namespace) -> list[str | Path]:
     return [args.file, *(xml for xml in (label_choice(args.labels), xml_beside(args.file)) if isinstance(xml, Path))]
 
 
-def read_input(args: Namespace) -> "ArffData":
+def read_input(args: Namespace) -> ArffData:
     """Read the file that `options.add_input` describes, and pass its notices on."""
     from streamsel.connectors import read_arff
 
@@ -43,7 +43,7 @@ def read_input(args: Namespace) -> "ArffData":
     return data
 
 
-def describe(data: "ArffData", rows_left_out: int) -> list[str]:
+def describe(data: ArffData, rows_left_out: int) -> list[str]:
     """Say how large the data is, which labels were taken and from where, and which rows were not used."""
     rows, features = data.X.shape
     names: Sequence[Hashable] = data.label_names

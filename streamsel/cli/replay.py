@@ -95,7 +95,7 @@ def _job(args: Namespace) -> str:
         raise UsageError(f"--job: {error}") from None
 
 
-def _check_free(client: "JobClient", opening: "Open | None") -> None:
+def _check_free(client: JobClient, opening: Open | None) -> None:
     """Refuse a job that would refuse the file, or take its columns for other labels."""
     state, begun = client.taken(opening)
     if state:
@@ -105,11 +105,11 @@ def _check_free(client: "JobClient", opening: "Open | None") -> None:
 
 
 def _play(
-    data: "ArffData",
-    opening: "Open | None",
-    writer: "Writer",
+    data: ArffData,
+    opening: Open | None,
+    writer: Writer,
     args: Namespace,
-    send: Callable[["Message"], None],
+    send: Callable[[Message], None],
     batch: int | None,
 ) -> int:
     """Send the whole job, and return how many features or rows it had."""
@@ -137,7 +137,7 @@ def _play(
     return sent
 
 
-def _print(writer: "Writer", message: "Message") -> None:
+def _print(writer: Writer, message: Message) -> None:
     for record in writer.records(message):
         sys.stdout.buffer.write(record + b"\n")
     sys.stdout.buffer.flush()

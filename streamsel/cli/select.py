@@ -58,13 +58,13 @@ def run(args: Namespace) -> None:
 
 
 def _select(
-    data: "ArffData", args: Namespace, log: BinaryIO | None, show: Callable[[Document], None]
+    data: ArffData, args: Namespace, log: BinaryIO | None, show: Callable[[Document], None]
 ) -> tuple[Selection, Document]:
     from streamsel.views.document import Story
 
     job, story = printable(os.path.basename(args.file)), None
 
-    def watch(selector: "StreamSelector", decisions: "Decisions") -> None:
+    def watch(selector: StreamSelector, decisions: Decisions) -> None:
         nonlocal story
         if log:
             log.writelines(f"{to_json(decision.to_dict())}\n".encode() for decision in decisions)
@@ -92,7 +92,7 @@ def _select(
     return selection, document
 
 
-def _write(data: "ArffData", selection: Selection, document: Document, args: Namespace) -> None:
+def _write(data: ArffData, selection: Selection, document: Document, args: Namespace) -> None:
     if args.output:
         from streamsel.connectors import write_arff
 
@@ -103,7 +103,7 @@ def _write(data: "ArffData", selection: Selection, document: Document, args: Nam
         write_report(args.report, selection_report(document()))
 
 
-def _print(data: "ArffData", selection: Selection, args: Namespace) -> None:
+def _print(data: ArffData, selection: Selection, args: Namespace) -> None:
     summary = describe(data, selection.rows_left_out)
     if args.json:
         for line in filter(None, [*summary, selection.shortfall]):

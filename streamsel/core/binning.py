@@ -34,7 +34,7 @@ class Binned(NamedTuple):
     kinds: Array
 
     @staticmethod
-    def empty(columns: int, values: int, rows: int) -> "Binned":
+    def empty(columns: int, values: int, rows: int) -> Binned:
         # A column that is half full may be spread out, and gathering writes one entry past those that it keeps.
         size = min(2 * values, columns * rows) + 1
         entries = np.zeros(columns + 1, np.int64), np.empty(size, np.uint32), np.empty(size, np.uint8)
@@ -51,7 +51,7 @@ class BinScratch(NamedTuple):
     tally: Array
 
     @staticmethod
-    def empty(rows: int) -> "BinScratch":
+    def empty(rows: int) -> BinScratch:
         floats = np.empty(rows + 1), np.empty(SAMPLE), np.empty(SAMPLE), np.empty(MOST_CUTS)
         return BinScratch(*floats, np.empty(5 * rows + 2, np.int32))
 

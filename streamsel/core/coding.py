@@ -28,7 +28,7 @@ class Code(NamedTuple):
     shape: Array
 
     @staticmethod
-    def empty(labels: int) -> "Code":
+    def empty(labels: int) -> Code:
         return Code(np.zeros(MOST_BINS, np.int8), np.empty(labels), np.empty(MOST_BINS), np.empty(MOST_BINS))
 
 

@@ -35,7 +35,7 @@ class Target(NamedTuple):
     log_tests: float
 
     @staticmethod
-    def of(labels: LabelMatrix, weights: Array) -> "Target":
+    def of(labels: LabelMatrix, weights: Array) -> Target:
         rows, count = labels.shape
         blocks = -(-count // LANES)
         lanes = np.empty((0, rows, 4), np.uint64)
@@ -62,7 +62,7 @@ class Counts(NamedTuple):
     bytes: Array
 
     @staticmethod
-    def empty(labels: int) -> "Counts":
+    def empty(labels: int) -> Counts:
         words = np.zeros((MOST_BINS, 4), np.uint64)
         hits = np.empty((MOST_BINS, -(-labels // LANES) * LANES), np.int32)
         return Counts(np.empty(MOST_BINS, np.int64), hits, np.empty(labels), words, words.view(np.uint8))

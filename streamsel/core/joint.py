@@ -40,7 +40,7 @@ class Joint(NamedTuple):
     code: Code
 
     @staticmethod
-    def empty(rows: int, labels: int, slots: int) -> "Joint":
+    def empty(rows: int, labels: int, slots: int) -> Joint:
         state = Fit.empty(rows, labels, slots), Hurdles.empty(labels, slots)
         return Joint(*state, Trial.empty(labels, slots), Code.empty(labels))
 

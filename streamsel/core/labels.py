@@ -40,7 +40,7 @@ class LabelMatrix:
     def Y(self) -> Array:
         return self.dense(len(self.names))
 
-    def only(self, labels: Array) -> "LabelMatrix":
+    def only(self, labels: Array) -> LabelMatrix:
         """Return the matrix of some of the labels, in the order given."""
         places = np.full(len(self.names), -1)
         places[labels] = np.arange(len(labels))

@@ -47,7 +47,7 @@ class Log(NamedTuple):
     removals: Array
 
     @staticmethod
-    def empty(columns: int, members: int) -> "Log":
+    def empty(columns: int, members: int) -> Log:
         removals = np.empty((columns + members, 2), np.int64)
         return Log(np.empty(columns, np.uint8), np.empty(columns, np.int64), np.empty(columns), removals)
 

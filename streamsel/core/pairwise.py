@@ -25,7 +25,7 @@ class Pairwise(NamedTuple):
     table: Array
 
     @staticmethod
-    def empty(rows: int, labels: int, slots: int) -> "Pairwise":
+    def empty(rows: int, labels: int, slots: int) -> Pairwise:
         state = np.zeros((slots, rows), np.uint8), np.zeros((slots, MOST_BINS), np.int64)
         return Pairwise(*state, np.zeros(slots), np.zeros((MOST_BINS, MOST_BINS), np.int64))
 

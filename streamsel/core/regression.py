@@ -34,7 +34,7 @@ class Fit(NamedTuple):
     losses: Array
 
     @staticmethod
-    def empty(rows: int, labels: int, slots: int) -> "Fit":
+    def empty(rows: int, labels: int, slots: int) -> Fit:
         each, square = (slots,), (slots, slots)
         shapes = each, each, square, (slots, labels), square, (labels, slots), each
         return Fit._make([np.zeros((rows, slots), np.int8), *(np.zeros(shape) for shape in shapes)])
@@ -54,7 +54,7 @@ class Trial(NamedTuple):
     facts: Array
 
     @staticmethod
-    def empty(labels: int, slots: int) -> "Trial":
+    def empty(labels: int, slots: int) -> Trial:
         floats = np.zeros(slots), np.zeros(slots), np.zeros(labels), np.zeros(slots)
         return Trial(*floats, np.zeros(slots, np.int32), np.zeros(3))
 

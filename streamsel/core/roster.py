@@ -19,7 +19,7 @@ class Roster(NamedTuple):
     information: Array
 
     @staticmethod
-    def empty(labels: int, slots: int) -> "Roster":
+    def empty(labels: int, slots: int) -> Roster:
         return Roster(np.zeros(slots, np.int64), np.zeros(slots), np.zeros((slots, labels)))
 
 

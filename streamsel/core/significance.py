@@ -29,7 +29,7 @@ class Hurdles(NamedTuple):
     slack: Array
 
     @staticmethod
-    def empty(labels: int, slots: int) -> "Hurdles":
+    def empty(labels: int, slots: int) -> Hurdles:
         return Hurdles(np.zeros((slots, labels)), np.zeros((slots, labels)))
 
 

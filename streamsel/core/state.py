@@ -7,7 +7,7 @@ import struct
 import zlib
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -27,7 +27,6 @@ VERSION = 1
 DEEPEST_NAME = 100  # Tuples within tuples; far more would exhaust the stack.
 HEADER = struct.Struct(f"<{len(SIGNATURE)}sHI")
 
-T = TypeVar("T")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
@@ -133,7 +132,7 @@ def _check_version(version: int) -> None:
         raise ValueError(f"saved in format {version}, and this streamsel reads format {VERSION}; upgrade it")
 
 
-def _decode(data: bytes, kind: type[T]) -> T:
+def _decode[T](data: bytes, kind: type[T]) -> T:
     try:
         return msgspec.msgpack.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

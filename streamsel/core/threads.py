@@ -2,18 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import numba
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # The loop that takes the results is serial, and more threads than this would only wait for it.
 MOST_THREADS = 8
 
 
-def in_order(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_order[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Like `map`, a few items ahead of the caller. `NUMBA_NUM_THREADS` limits the threads."""
     threads = min(numba.config.NUMBA_NUM_THREADS, MOST_THREADS, len(items))
     if threads < 2:

@@ -73,7 +73,7 @@ class _Scale(NamedTuple):
     high: Array
 
     @classmethod
-    def of_dense(cls, values: Array) -> "_Scale":
+    def of_dense(cls, values: Array) -> _Scale:
         finite = np.isfinite(values)
         ordered = np.sort(np.where(finite, values, np.nan), axis=0)
         last = np.maximum(finite.sum(axis=0) - 1, 0)
@@ -81,7 +81,7 @@ class _Scale(NamedTuple):
         return cls(*np.nan_to_num([ordered[0], ordered[last // 2, columns], ordered[last, columns]]))
 
     @classmethod
-    def of_sparse(cls, cells: Any) -> "_Scale":
+    def of_sparse(cls, cells: Any) -> _Scale:
         """For columns that are mostly zero: 0 is in the range, and is the median."""
         low, median, high = np.zeros((3, cells.shape[1]))
         finite = np.isfinite(cells.data)

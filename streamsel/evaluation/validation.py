@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from streamsel.evaluation.mlknn import MLkNN
 from streamsel.streams import Array
 
 # Takes the training rows' features (array or CSC) and 0/1 labels. Returns column positions, or a mask.
-Select: TypeAlias = Callable[[Any, Array], Any]
+type Select = Callable[[Any, Array], Any]
 
 
 @dataclass(frozen=True)

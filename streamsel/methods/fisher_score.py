@@ -101,7 +101,7 @@ def _groups(problem: Problem, columns: Array) -> Iterator[Array]:
     return filter(len, np.split(columns, np.flatnonzero(np.diff(cells.cumsum() // BLOCK_CELLS)) + 1))
 
 
-def _block(problem: Problem, columns: Array) -> "sparse.csc_array[np.float64]":
+def _block(problem: Problem, columns: Array) -> sparse.csc_array[np.float64]:
     """Return a copy in one form for dense and sparse storage, so that both give the same sums."""
     values = problem.X[:, columns].astype(np.float64)
     if is_sparse(values):
@@ -115,7 +115,7 @@ def _block(problem: Problem, columns: Array) -> "sparse.csc_array[np.float64]":
     return block
 
 
-def _numbers(block: "sparse.csc_array[np.float64]") -> Parts:
+def _numbers(block: sparse.csc_array[np.float64]) -> Parts:
     starts, values = block.indptr.astype(np.intp), block.data.copy()
     _scale(starts, values, block.shape[0])
     return Parts(np.arange(len(starts)), starts, block.indices.astype(np.intp), values)
@@ -135,7 +135,7 @@ def _scale(starts: Array, cells: Array, rows: int) -> None:
             values[i] = values[i] if values[i] == values[i] else total / max(present, 1)
 
 
-def _categories(block: "sparse.csc_array[np.float64]") -> Parts:
+def _categories(block: sparse.csc_array[np.float64]) -> Parts:
     """Give each category, missing included, a 0/1 vector."""
     bounds, sizes, rows = [0], [np.zeros(1, np.intp)], []
     for start, end in pairwise(block.indptr):

@@ -30,7 +30,7 @@ class Grid(NamedTuple):
     firsts: Array
 
     @staticmethod
-    def empty(rows: int) -> "Grid":
+    def empty(rows: int) -> Grid:
         strips = rows // 64 + 1
         square = strips + 1, strips
         return Grid(np.zeros(square, np.uint64), np.zeros(square, np.uint32), np.zeros((strips, 65), np.uint64))
@@ -45,7 +45,7 @@ class Granules(NamedTuple):
     grid: Grid
 
     @classmethod
-    def of(cls, values: Array, nominal: Array, weights: Array, margins: Array) -> "Granules":
+    def of(cls, values: Array, nominal: Array, weights: Array, margins: Array) -> Granules:
         """A row's neighbours on a feature are the rows whose weighted difference is within its margin."""
         count, width = values.shape
         runs = np.empty((width, 4, count), np.int32)

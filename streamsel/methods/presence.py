@@ -22,7 +22,7 @@ class States(NamedTuple):
     sizes: Array
 
     @staticmethod
-    def of(columns: Iterable[tuple[Binned, int]], rows: int) -> "States":
+    def of(columns: Iterable[tuple[Binned, int]], rows: int) -> States:
         room, seen, parts = np.empty((MOST_BINS, -(-rows // 64)), np.uint64), np.empty(MOST_BINS, np.bool_), []
         for binned, column in columns:
             parts.append(room[: set_bits(binned, column, rows, room, seen)].copy())

@@ -70,7 +70,7 @@ class Health:
                         admin.describe_topics([self._cluster.topic("features")])
                         self._answered = time.monotonic()
                         done.wait(PROBE_EVERY)
-            except (KafkaError, OSError):
+            except KafkaError, OSError:
                 done.wait(PROBE_EVERY)
 
     def _report(self, done: threading.Event) -> None:

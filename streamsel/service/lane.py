@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from kafka import OffsetAndMetadata, TopicPartition
@@ -14,8 +14,6 @@ from streamsel.connectors.kafka.compacted import Writer
 from streamsel.connectors.kafka.topics import read_table
 from streamsel.connectors.messages.codec import in_parts
 from streamsel.service.desk import Desk, Flush
-
-T = TypeVar("T")
 
 TRANSACTION_SECONDS = 60
 COMPACTED = ("state", "selected")
@@ -94,7 +92,7 @@ class Lane:
                 yield from ((kind, key, part) for part in in_parts(value or b"", "json"))
 
 
-def in_background(work: Callable[[], T]) -> Future[T]:
+def in_background[T](work: Callable[[], T]) -> Future[T]:
     """Run on a thread that cannot keep the process alive, since the client waits for a dead broker without end."""
     future: Future[T] = Future()
 

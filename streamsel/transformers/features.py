@@ -133,7 +133,7 @@ def _read_column(column: Any) -> tuple[Array, Array | None]:
         return read_times(column.to_numpy(f"{kind}8[us]") if from_pandas else column), None
     try:
         codes, levels = column.factorize() if from_pandas else _factorize(column.tolist())
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         codes, levels = np.arange(len(column)), column.tolist()  # The value that cannot be hashed is named next.
     # The last entry is for pandas's code of a missing value, -1.
     numbers, is_word = map(np.array, zip(*map(read_value, levels), (np.nan, False), strict=True))

@@ -20,7 +20,7 @@ try:
     from sklearn.feature_selection import SelectorMixin
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError("FeatureSelector needs scikit-learn 1.6 or later: pip install 'streamsel[sklearn]'") from error
+    raise ImportError('FeatureSelector needs scikit-learn; in a clone: pip install ".[sklearn]"') from error
 
 METHODS: dict[str, Callable[..., Ranking]] = {
     "omsfs": omsfs,

@@ -51,7 +51,7 @@ def read_target(y: Any) -> Any:
             if _BINARY.issuperset(y.values()):
                 return tuple(compress(y, y.values()))
             return tuple(compress(y, map(_SPELLINGS.__getitem__, y.values())))
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             pass  # A missing label, a rare spelling, or a bad one that is named below.
         truths = [_truth(name, value) for name, value in y.items()]
         return None if None in truths else tuple(compress(y, truths))

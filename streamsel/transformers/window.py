@@ -24,7 +24,7 @@ class Run(NamedTuple):
     X: Any
 
     @classmethod
-    def of(cls, names: Sequence[Hashable], X: Any) -> "Run":
+    def of(cls, names: Sequence[Hashable], X: Any) -> Run:
         """Copy the rows, without the columns that are all 0: those are the same as absent."""
         if isinstance(X, np.ndarray):
             used = (X != 0).any(axis=0)
@@ -59,7 +59,7 @@ class Window:
         try:
             # Unlike numpy, struct refuses text that looks like a number.
             values = struct.pack(f"{len(x)}d", *x.values())
-        except (struct.error, TypeError, AttributeError, OverflowError):
+        except struct.error, TypeError, AttributeError, OverflowError:
             values, words = pack_mixed(x)
         if (type(target) is tuple) is not self._has_labels:
             self._has_labels = holds_labels([target], self._has_labels)

@@ -97,7 +97,7 @@ def test_rows_keep_infinities(writer):
 
 def test_a_batch_fits_a_record_and_a_long_column_goes_in_parts(writer):
     X = np.random.default_rng(0).normal(size=(30, 5000))
-    batches = list(writer.batches(map(writer.vector, range(30), X)))
+    batches = list(writer.batches(map(writer.vector, range(30), X, strict=False)))
     assert [len(list(writer.records(batch))) for batch in batches] == [1] * len(batches)
     assert [vector.name for batch in batches for vector in batch.columns] == list(range(30))
     long = carried(writer, writer.feature(writer.vector("x", X.ravel())))

@@ -39,7 +39,7 @@ def test_scikit_learn(estimator, check):
 
 def test_a_missing_extra_names_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None; import streamsel.transformers.sklearn"
-    assert "streamsel[sklearn]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert ".[sklearn]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
 
 
 def test_the_docstring_example():
