@@ -118,8 +118,8 @@ class Stream:
         self.Y, self.k, self.rule, self.alpha, self.delta = Y, k, rule, alpha, delta
         self.weights, self.centred, self.variance = label_weights(Y), Y - Y.mean(axis=0), Y.var(axis=0)
         self.varies = self.variance > 0
-        self.stakes = np.sqrt(self.weights) / np.where(self.varies, self.variance, np.inf) ** 0.25
-        self.stakes /= (self.stakes @ self.variance * len(Y)) or 1
+        self.loss_weights = np.sqrt(self.weights) / np.where(self.varies, self.variance, np.inf) ** 0.25
+        self.loss_weights /= (self.loss_weights @ self.variance * len(Y)) or 1
         self.log_tests = math.log(max(self.varies.sum(), 1))
         self.members, self.seen, self.relevant = [], 0, 0
 
@@ -144,10 +144,10 @@ class Stream:
         """Return the standardised code and its degrees of freedom."""
         filled, shape, bend = len(set(bins)), bins.astype(float), 1.0
         if filled > 2:
-            leader = np.where(self.varies, self.stakes * self.spreads(bins), -np.inf).argmax()
+            leader = np.where(self.varies, self.loss_weights * self.spreads(bins), -np.inf).argmax()
             shape = bin_means(bins, self.centred[:, leader])
             for _ in range(2):
-                mix = self.stakes * (unit(shape) @ self.centred)
+                mix = self.loss_weights * (unit(shape) @ self.centred)
                 shape = bin_means(bins, self.centred @ mix)
             if not categorical and len(set(bins) - {-1}) > 1:
                 steps = steps_of(bins)
@@ -171,13 +171,13 @@ class Stream:
         return self.squares(members) - self.squares([m for m in members if m is not g])
 
     def loss(self, g, members):
-        return self.stakes @ self.adds(g, members)
+        return self.loss_weights @ self.adds(g, members)
 
     def is_significant(self, g, members, kin):
         slack = np.max([0 * g.slack] + [m.slack for m in kin if m is not g and abs(m.code @ g.code) > KIN], axis=0)
         return bool((self.adds(g, members) > g.needs + slack).any())
 
-    def set_hurdles(self, f, freedom):
+    def set_thresholds(self, f, freedom):
         critical = critical_statistic(math.log(self.alpha / self.seen) - self.log_tests, freedom)
         statistic, alone = 2 * len(self.Y) * f.information, self.squares([f])
         with np.errstate(all="ignore"):
@@ -217,7 +217,7 @@ class Stream:
             return "outranked", []
         if 1 - (self.fitted(members, f.code) ** 2).sum() <= COPY:
             return "redundant", []
-        self.set_hurdles(f, freedom)
+        self.set_thresholds(f, freedom)
         both = [*members, f]
         significant, removed = self.is_significant(f, both, members), []
         if full or (self.k is None and not significant):

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from streamsel import StreamSelector
-from streamsel.service.desk import Desk
+from streamsel.service.partition_jobs import PartitionJobs
 
 STORED = Path(__file__).with_name("stored")
 ROWS = np.arange(120)
 
 
-def selection(desk):
-    outputs = desk.flush().outputs
+def selection(jobs):
+    outputs = jobs.flush().outputs
     assert [value for kind, _, value in outputs if kind == "errors"] == []
     job = json.loads([value for kind, _, value in outputs if kind == "selected"][-1])
     return job["seen"], job["closed"], {pick["name"] for pick in job["selected"]}
@@ -31,14 +31,14 @@ def test_a_selector_of_format_1_goes_on(rule):
 
 
 def test_messages_of_version_1_make_a_job():
-    desk = Desk({}, {})
+    jobs = PartitionJobs({}, {})
     for offset, line in enumerate((STORED / "messages-1.jsonl").read_bytes().splitlines()):
-        desk.handle(b"job", line, offset)
-    assert selection(desk) == (4, True, {"a", "b", "c"})
+        jobs.handle(b"job", line, offset)
+    assert selection(jobs) == (4, True, {"a", "b", "c"})
 
 
 def test_a_state_topic_of_format_1_goes_on_in_the_middle_of_a_message():
-    desk = Desk(msgspec.msgpack.decode((STORED / "state-1.msgpack").read_bytes()), {})
-    assert desk.offset == 5
-    desk.handle(b"job", (STORED / "last-part-1.msgpack").read_bytes(), 5)
-    assert selection(desk) == (4, False, {"a", "b", "c"})
+    jobs = PartitionJobs(msgspec.msgpack.decode((STORED / "state-1.msgpack").read_bytes()), {})
+    assert jobs.offset == 5
+    jobs.handle(b"job", (STORED / "last-part-1.msgpack").read_bytes(), 5)
+    assert selection(jobs) == (4, False, {"a", "b", "c"})

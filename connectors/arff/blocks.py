@@ -8,7 +8,7 @@ from streamsel.connectors.arff import scan, words
 from streamsel.connectors.arff.errors import show
 from streamsel.connectors.arff.source import Chunk
 from streamsel.connectors.arff.values import Converter
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 _FAULTS = {
     scan.TOO_FEW: "the row has {found:,} of {width:,} values; "
@@ -23,7 +23,7 @@ _FAULTS = {
 }
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Rows in compressed form. If all are dense, `values` holds every cell and `columns` is None."""
 
     bounds: Array
@@ -37,7 +37,7 @@ class Block(NamedTuple):
         return len(self.bounds) - 1
 
 
-def read_block(chunk: Chunk, width: int, converter: Converter) -> Block:
+def read_block(chunk: Chunk, width: int, converter: Converter) -> RowBlock:
     """Parse a chunk's rows, or raise for its first fault."""
     cells = np.empty((min(len(chunk.text), chunk.lines * (width + 1)), 3), np.int32)
     bounds = np.zeros(chunk.lines + 1, np.int32)
@@ -55,4 +55,4 @@ def read_block(chunk: Chunk, width: int, converter: Converter) -> Block:
         weights[np.searchsorted(bounds, weight_cells, "right") - 1] = values[weight_cells]
         bounds -= np.searchsorted(weight_cells, bounds).astype(np.int32)
         columns, values = np.delete(columns, weight_cells), np.delete(values, weight_cells)
-    return Block(bounds.copy(), columns.copy() if sparse else None, values, weights)
+    return RowBlock(bounds.copy(), columns.copy() if sparse else None, values, weights)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamsel._jit import kernel
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 PLUS, MINUS, POINT, ZERO, NINE, LOWER_E, UPPER_E, MISSING, SINGLE, DOUBLE, BACKSLASH = b"+-.09eE?'\"\\"
 NUMERIC, IGNORED = -1, -2  # In place of a nominal attribute's first key.

@@ -8,7 +8,7 @@ from streamsel.connectors.arff import replay, targets
 from streamsel.connectors.arff.choice import Choice
 from streamsel.connectors.arff.errors import ArffError, show
 from streamsel.connectors.arff.header import Header, Type
-from streamsel.streams import Array, Categorical, Column, Labels
+from streamsel.data.streams import Array, Categorical, Column, Labels
 
 
 @dataclass(eq=False, repr=False)

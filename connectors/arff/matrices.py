@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from streamsel.connectors.arff.blocks import Block
-from streamsel.streams import Array
+from streamsel.connectors.arff.blocks import RowBlock
+from streamsel.data.streams import Array
 
 
-def join_weights(blocks: list[Block]) -> Array | None:
+def join_weights(blocks: list[RowBlock]) -> Array | None:
     """Return every row's weight, or None if all are 1."""
     if all(block.weights is None for block in blocks):
         return None
@@ -17,7 +17,7 @@ def join_weights(blocks: list[Block]) -> Array | None:
     return weights if (weights != 1).any() else None
 
 
-def join_blocks(blocks: list[Block], width: int, features: Array, labels: Array) -> tuple[Any, Array]:
+def join_blocks(blocks: list[RowBlock], width: int, features: Array, labels: Array) -> tuple[Any, Array]:
     """Return X and Y, emptying `blocks` to free their memory. One sparse row makes X sparse."""
     if all(block.columns is None for block in blocks):
         X, Y = _join_dense(blocks, width, features, labels)
@@ -28,7 +28,7 @@ def join_blocks(blocks: list[Block], width: int, features: Array, labels: Array)
     return table[:, _as_slice(features)], sparse_labels.toarray(order="F")
 
 
-def _join_dense(blocks: list[Block], width: int, features: Array, labels: Array) -> tuple[Array, Array]:
+def _join_dense(blocks: list[RowBlock], width: int, features: Array, labels: Array) -> tuple[Array, Array]:
     end = sum(block.rows for block in blocks)
     X, Y = np.empty((end, len(features)), order="F"), np.empty((end, len(labels)), order="F")
     wanted = _as_slice(features)
@@ -40,7 +40,7 @@ def _join_dense(blocks: list[Block], width: int, features: Array, labels: Array)
     return X, Y
 
 
-def _join_sparse(blocks: list[Block], width: int) -> Any:
+def _join_sparse(blocks: list[RowBlock], width: int) -> Any:
     from scipy import sparse  # Slow to import, and dense files do without it.
 
     parts = []

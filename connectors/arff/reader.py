@@ -7,15 +7,15 @@ from itertools import chain
 import numpy as np
 
 from streamsel.connectors.arff import limits, matrices, replay, targets
-from streamsel.connectors.arff.blocks import Block, read_block
+from streamsel.connectors.arff.blocks import RowBlock, read_block
 from streamsel.connectors.arff.choice import Choice, LabelSpec, choose_labels
 from streamsel.connectors.arff.data import ArffData
 from streamsel.connectors.arff.errors import printable, show_some
 from streamsel.connectors.arff.header import Header, read_header
 from streamsel.connectors.arff.source import Chunk, FilePath, Progress, display_name, open_chunks
 from streamsel.connectors.arff.values import Converter
+from streamsel.data.streams import Column, Labels
 from streamsel.limits import MAX_ROWS
-from streamsel.streams import Column, Labels
 
 logger = logging.getLogger("streamsel.connectors.arff")
 
@@ -70,7 +70,7 @@ def _read_and_log(path: FilePath, labels: LabelSpec, encoding: str | None) -> Ar
     return data
 
 
-def _read_blocks(header: Header, label_count: int, chunks: Iterable[Chunk]) -> Iterator[Block]:
+def _read_blocks(header: Header, label_count: int, chunks: Iterable[Chunk]) -> Iterator[RowBlock]:
     converter, rows = Converter(header), 0
     for chunk in chunks:
         block = read_block(chunk, len(header.names), converter)
@@ -82,7 +82,7 @@ def _read_blocks(header: Header, label_count: int, chunks: Iterable[Chunk]) -> I
             yield block
 
 
-def _assemble(header: Header, choice: Choice, blocks: list[Block]) -> ArffData:
+def _assemble(header: Header, choice: Choice, blocks: list[RowBlock]) -> ArffData:
     distinct, width = set(header.types), len(header.types)
     usable = np.fromiter(map({kind for kind in distinct if kind.usable}.__contains__, header.types), bool)
     categorical = np.fromiter(map(set(filter(replay.is_categorical, distinct)).__contains__, header.types), bool)

@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from streamsel.cells import column_cells, sparse_vector
 from streamsel.connectors.arff.header import Type
-from streamsel.streams import Array, Categorical, Column, Labels
+from streamsel.data.sparse import column_entries, sparse_vector
+from streamsel.data.streams import Array, Categorical, Column, Labels
 
 type Row = tuple[dict[str, Any], Any]
 
@@ -23,7 +23,7 @@ def is_categorical(declared: Type) -> bool:
 def columns(labels: Labels, X: Any, names: list[str], types: list[Type]) -> Iterator[Labels | Column]:
     """Yield the labels, then each feature as a view of `X`."""
     yield labels
-    vectors = X.T if isinstance(X, np.ndarray) else (sparse_vector(*cells, X.shape[0]) for cells in column_cells(X))
+    vectors = X.T if isinstance(X, np.ndarray) else (sparse_vector(*cells, X.shape[0]) for cells in column_entries(X))
     for name, declared, vector in zip(names, types, vectors, strict=True):
         yield Column(name, Categorical(vector, declared.levels) if is_categorical(declared) else vector)
 

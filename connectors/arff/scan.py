@@ -6,7 +6,7 @@ The text ends in a line feed and no loop passes one, which keeps every index in 
 import numpy as np
 
 from streamsel._jit import kernel
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 NEWLINE, COMMENT, OPEN, CLOSE, BACKSLASH, ZERO, NINE = b"\n%{}\\09"
 

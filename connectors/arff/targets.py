@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamsel.connectors.arff.header import Type
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 HOW_TO_NAME = (
     "name the labels with --labels (labels= in Python): names, a Mulan XML file, or a count, negative for last"

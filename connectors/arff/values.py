@@ -8,7 +8,7 @@ from streamsel.connectors.arff import convert, words
 from streamsel.connectors.arff.errors import show, show_some
 from streamsel.connectors.arff.header import Header, Type
 from streamsel.connectors.arff.source import Chunk
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 _DECIMAL = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)[fd]?", re.ASCII | re.IGNORECASE)
 _HEXADECIMAL = re.compile(r"([+-]?0x[\da-f.]+p[+-]?\d+)[fd]?", re.ASCII | re.IGNORECASE)

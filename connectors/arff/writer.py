@@ -20,8 +20,8 @@ from streamsel.connectors.arff.errors import ArffError, show_some
 from streamsel.connectors.arff.header import Type
 from streamsel.connectors.arff.source import FilePath
 from streamsel.connectors.arff.words import quote
+from streamsel.data.streams import Array
 from streamsel.files import atomic_write
-from streamsel.streams import Array
 
 BATCH_CELLS = 1 << 17
 _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {

@@ -20,8 +20,8 @@ from streamsel.connectors.messages.reading import job_length
 from streamsel.connectors.messages.schema import VERSION, Close, Delete, Message, Open, Vector
 from streamsel.connectors.messages.tables import split
 from streamsel.connectors.messages.writing import Writer
-from streamsel.streams import Labels
-from streamsel.vectors import RowIndex, is_pandas
+from streamsel.data.streams import Labels
+from streamsel.data.vectors import RowIndex, is_pandas
 
 TOPIC_OF = {"columns": "features", "rows": "rows"}
 

@@ -13,7 +13,7 @@ class Record(NamedTuple):
     value: bytes | None
 
 
-class Table:
+class CompactedTable:
     """A value lies under its key, and goes on under the key, NUL, "+" and 1, 2, ... One transaction writes it all."""
 
     def __init__(self) -> None:
@@ -36,7 +36,7 @@ class Table:
             index += 1
 
 
-class Writer:
+class ChunkWriter:
     """Cuts values into records, and remembers enough to delete those that a longer value left."""
 
     def __init__(self, present: dict[bytes, bytes]) -> None:

@@ -23,7 +23,7 @@ from streamsel.connectors.messages.schema import (
     Retract,
     Row,
 )
-from streamsel.streams import Column, Labels, Retraction
+from streamsel.data.streams import Column, Labels, Retraction
 
 logger = logging.getLogger(__name__)
 

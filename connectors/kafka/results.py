@@ -12,7 +12,7 @@ from kafka.errors import CoordinatorLoadInProgressError, CoordinatorNotAvailable
 
 from streamsel.connectors.kafka.cluster import Cluster
 from streamsel.connectors.kafka.log import Log
-from streamsel.connectors.kafka.topics import read_table
+from streamsel.connectors.kafka.topics import read_compacted
 from streamsel.connectors.messages.schema import VERSION, MessageError
 
 PAUSE = 0.05
@@ -35,7 +35,7 @@ class _Selection(msgspec.Struct):
 def read_selections(cluster: Cluster, job: str | None = None) -> dict[str, dict[str, Any]]:
     """Return the present selection of every job, or of one, by name."""
     found = {}
-    for key, value in sorted(read_table(cluster, "selected").items()):
+    for key, value in sorted(read_compacted(cluster, "selected").items()):
         name = key.decode(errors="replace")
         if job in (None, name):
             try:

@@ -7,7 +7,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import TopicAlreadyExistsError
 
 from streamsel.connectors.kafka.cluster import Cluster
-from streamsel.connectors.kafka.compacted import Table
+from streamsel.connectors.kafka.compacted import CompactedTable
 from streamsel.connectors.kafka.log import Log
 
 KINDS = "features", "decisions", "selected", "state", "errors", "rows"
@@ -42,11 +42,11 @@ def ensure_topics(cluster: Cluster, partitions: int = 8) -> dict[str, int]:
     return counts
 
 
-def read_table(cluster: Cluster, kind: str, partition: int | None = None) -> dict[bytes, bytes]:
+def read_compacted(cluster: Cluster, kind: str, partition: int | None = None) -> dict[bytes, bytes]:
     """Return the committed content of a compacted topic, or of one of its partitions."""
     with closing(Log(cluster, kind)) as log:
         wanted = log.partitions if partition is None else [partition]
-        table = Table()
+        table = CompactedTable()
         for record in log.read(log.beginnings(wanted), log.ends(wanted)):
             table.apply(record.key, record.value)
         return table.values()

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from streamsel.cells import sparse_vector
 from streamsel.connectors.messages.schema import MAX_JOB_LABELS, MAX_JOB_ROWS, MessageError, Open, Vector
-from streamsel.streams import Array, Categorical, Labels
+from streamsel.data.sparse import sparse_vector
+from streamsel.data.streams import Array, Categorical, Labels
 
 VALUE, ROW = np.dtype("<f8"), np.dtype("<u4")
 _ONE = np.ones(1, VALUE).tobytes()

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from streamsel.cells import canonical, column_cells, is_sparse
-from streamsel.vectors import Values, as_array, as_frame
+from streamsel.data.sparse import canonical, column_entries, is_sparse
+from streamsel.data.vectors import Values, as_array, as_frame
 
 
 def split(table: Any) -> tuple[list[Hashable] | None, int, Iterator[Any]]:
@@ -16,5 +16,5 @@ def split(table: Any) -> tuple[list[Hashable] | None, int, Iterator[Any]]:
         raise ValueError(f"expected a matrix of rows by columns, not shape {matrix.shape}")
     length, width = matrix.shape
     if is_sparse(matrix):
-        return None, width, (Values(length, values, rows) for rows, values in column_cells(canonical(matrix)))
+        return None, width, (Values(length, values, rows) for rows, values in column_entries(canonical(matrix)))
     return None, width, iter(matrix.T)

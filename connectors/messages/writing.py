@@ -26,9 +26,9 @@ from streamsel.connectors.messages.schema import (
     Vector,
 )
 from streamsel.connectors.messages.tables import split
+from streamsel.data.streams import Array, Categorical, Labels
+from streamsel.data.vectors import Values, as_label, as_vector, is_missing
 from streamsel.limits import check_limit
-from streamsel.streams import Array, Categorical, Labels
-from streamsel.vectors import Values, as_label, as_vector, is_missing
 
 # What a batch leaves for its envelope, which may hold the job's name.
 BATCH_BYTES = RECORD_BYTES - 2_000

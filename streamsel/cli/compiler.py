@@ -68,14 +68,14 @@ def _skip_blas_probe() -> None:
 
 def _compile_loop() -> None:
     """Judge one blank column that was never screened."""
-    from streamsel.core.counting import Target
-    from streamsel.core.labels import label_matrix
+    from streamsel.core.counting import PackedLabels
     from streamsel.core.members import Members
     from streamsel.core.screening import Screen
     from streamsel.core.settings import ALPHA, Settings
+    from streamsel.data.targets import as_targets
 
-    labels = label_matrix([0, 1])
-    target = Target.of(labels, labels.positives / 2)
+    labels = as_targets([0, 1])
+    target = PackedLabels.of(labels, labels.positives / 2)
     blank = Screen(target).room(1, 0)
     blank.measures.fill(0)
     Members(target, Settings(None, "joint", ALPHA, None)).judge_one(0, blank)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
 from streamsel.cli.methods import Selection
-from streamsel.cli.picks import print_selection, selection_document
-from streamsel.cli.showing import Document, add_http, local_page
+from streamsel.cli.output import print_selection, selection_document
+from streamsel.cli.page import Document, add_http, local_page
 from streamsel.cli.text import counted, listed, say, to_json
 
 if TYPE_CHECKING:

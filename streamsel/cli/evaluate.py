@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
 from streamsel.cli.methods import DEFAULT_METHOD, METHODS, Task, check_settings
+from streamsel.cli.page import add_report, write_report
 from streamsel.cli.paths import check_outputs
 from streamsel.cli.progress import progress_bar
 from streamsel.cli.reading import describe, input_paths, read_input
-from streamsel.cli.showing import add_report, write_report
 from streamsel.cli.text import notice, say, to_json
 
 if TYPE_CHECKING:
@@ -62,10 +62,10 @@ def run(args: Namespace) -> None:
     check_settings(args)
     check_outputs({"--report": args.report}, input_paths(args))
     with compile_notice():
-        from streamsel.core.labels import label_matrix
+        from streamsel.data.targets import as_targets
 
         data = read_input(args)
-        labels = label_matrix(data.labels())
+        labels = as_targets(data.labels())
         X = data.X if labels.kept is None else data.X[labels.kept]
         results = _compare(X, labels.Y, data.categorical, args)
     if args.report:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsel.streams import Array, Labels
+from streamsel.data.streams import Array, Labels
 
 ROWS, NOISE_COLUMNS = 2_000, 2_000
 

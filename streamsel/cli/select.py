@@ -11,11 +11,11 @@ from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
 from streamsel.cli.exits import UsageError
 from streamsel.cli.methods import DEFAULT_METHOD, METHODS, Selection, Task, check_settings
+from streamsel.cli.output import print_selection, selection_document
+from streamsel.cli.page import Document, add_http, add_report, local_page, write_report
 from streamsel.cli.paths import check_outputs
-from streamsel.cli.picks import print_selection, selection_document
 from streamsel.cli.progress import progress_bar
 from streamsel.cli.reading import describe, input_paths, read_input
-from streamsel.cli.showing import Document, add_http, add_report, local_page, write_report
 from streamsel.cli.text import notice, printable, say, to_json
 from streamsel.files import atomic_write
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
 from streamsel.cli.kafka_options import add_kafka, cluster_of
-from streamsel.cli.showing import add_http, announced
+from streamsel.cli.page import add_http, announced
 from streamsel.cli.text import notice
 
 

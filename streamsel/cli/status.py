@@ -6,7 +6,7 @@ from typing import Any
 from streamsel.cli import options
 from streamsel.cli.kafka_options import add_kafka, cluster_of
 from streamsel.cli.methods import Selection
-from streamsel.cli.picks import print_selection
+from streamsel.cli.output import print_selection
 from streamsel.cli.text import counted, say, to_json
 
 

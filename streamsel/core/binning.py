@@ -11,7 +11,7 @@ import numpy as np
 
 from streamsel._jit import bare_kernel, step
 from streamsel.core.blocks import Block
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 MISSING = 0
 RARE = 1

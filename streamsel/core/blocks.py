@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsel.cells import canonical, is_sparse
-from streamsel.core.labels import LabelMatrix
-from streamsel.streams import Array
-from streamsel.vectors import as_array, as_frame, as_vector, is_pandas, plain_name
+from streamsel.data.sparse import canonical, is_sparse
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets
+from streamsel.data.vectors import as_array, as_frame, as_vector, is_pandas, plain_name
 
 BLOCK_VALUES = 1 << 18
 BLOCK_COLUMNS = 1 << 13
@@ -34,7 +34,7 @@ class Table(NamedTuple):
     blocks: list[Callable[[], Block]]
 
 
-def read_column(name: Hashable, data: Any, labels: LabelMatrix) -> Block:
+def read_column(name: Hashable, data: Any, labels: Targets) -> Block:
     """Check one feature against the labels and return it as a block."""
     try:
         length, values, rows, levels = as_vector(data)
@@ -51,7 +51,7 @@ def read_column(name: Hashable, data: Any, labels: LabelMatrix) -> Block:
     return _listed_block(np.array((0, len(rows))), rows, values, categorical)
 
 
-def read_table(X: Any, labels: LabelMatrix, names: Any = None, categorical: Any = None) -> Table:
+def read_table(X: Any, labels: Targets, names: Any = None, categorical: Any = None) -> Table:
     """Check an array, sparse matrix or frame. Whatever can be refused is refused here, before any is judged."""
     frame = as_frame(X)
     matrix = X if frame is not None or is_sparse(X) else as_array(X)
@@ -96,7 +96,7 @@ def _checked_names(names: Any, width: int) -> list[Hashable] | None:
     return names if set(map(type, names)) <= {str, int} else [plain_name(name) for name in names]
 
 
-def _check_rows(data: Any, rows: int, labels: LabelMatrix) -> None:
+def _check_rows(data: Any, rows: int, labels: Targets) -> None:
     if rows != labels.rows:
         raise ValueError(f"it has {rows:,} rows, and the labels have {labels.rows:,}")
     labels.index.check(data)

@@ -11,8 +11,8 @@ import numpy as np
 
 from streamsel._jit import step
 from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Binned
-from streamsel.core.counting import Counts, Target
-from streamsel.streams import Array
+from streamsel.core.counting import Counts, PackedLabels
+from streamsel.data.streams import Array
 
 # A bend must be this many times what noise would give before any of it is believed.
 CAUTION = 2.0
@@ -33,7 +33,9 @@ class Code(NamedTuple):
 
 
 @step
-def fit_code(binned: Binned, column: int, target: Target, counts: Counts, code: Code) -> tuple[float, float, float]:
+def fit_code(
+    binned: Binned, column: int, target: PackedLabels, counts: Counts, code: Code
+) -> tuple[float, float, float]:
     """Fill `code`. Return the code's sum, the inverse of its centred length, and the degrees of freedom it used."""
     width = binned.widths[column]
     sizes, steps, shape = counts.sizes[:width], code.steps[:width], code.shape[:width]
@@ -90,9 +92,9 @@ def label_products(sizes: Array, scores: Array, hits: Array, out: Array) -> None
 
 
 @step
-def label_spread(label: int, sizes: Array, hits: Array, target: Target) -> float:
+def label_spread(label: int, sizes: Array, hits: Array, target: PackedLabels) -> float:
     """Return the sum of squares of a label that the bins explain, less what they would by chance."""
-    rate = target.positives[label] / (len(target.xlogx) - 1)
+    rate = target.positives[label] / target.rows
     spread = rate * (1 - rate)
     for b in range(len(sizes)):
         if sizes[b]:
@@ -101,15 +103,15 @@ def label_spread(label: int, sizes: Array, hits: Array, target: Target) -> float
 
 
 @step
-def best_shape(sizes: Array, target: Target, hits: Array, shape: Array, mix: Array) -> float:
+def best_shape(sizes: Array, target: PackedLabels, hits: Array, shape: Array, mix: Array) -> float:
     """Fill `shape` with each bin's mean of the mix of labels that the bins tell apart best.
 
     Return the variance of that mix in one row. Two power steps, from the label with most to gain, find it.
     """
-    rows, leader, most = len(target.xlogx) - 1, 0, -np.inf
+    rows, leader, most = target.rows, 0, -np.inf
     for label in range(len(mix)):
-        spread = target.stakes[label] * label_spread(label, sizes, hits, target)
-        if target.stakes[label] > 0 and spread > most:
+        spread = target.loss_weights[label] * label_spread(label, sizes, hits, target)
+        if target.loss_weights[label] > 0 and spread > most:
             leader, most = label, spread
     for b in range(len(sizes)):
         shape[b] = hits[b, leader] / max(sizes[b], 1)
@@ -119,7 +121,7 @@ def best_shape(sizes: Array, target: Target, hits: Array, shape: Array, mix: Arr
         label_products(sizes, shape, hits, mix)
         mean = noise = 0.0
         for label in range(len(mix)):
-            mix[label] *= target.stakes[label]
+            mix[label] *= target.loss_weights[label]
             rate = target.positives[label] / rows
             mean += mix[label] * rate
             noise += mix[label] ** 2 * rate * (1 - rate)

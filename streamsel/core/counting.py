@@ -8,34 +8,35 @@ import numpy as np
 from streamsel._jit import step
 from streamsel.core.binning import MOST_BINS, Binned
 from streamsel.core.information import xlogx_table
-from streamsel.core.labels import LabelMatrix
-from streamsel.streams import Array
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets
 
 LANES = 32
 BYTE = 255
 
 
-class Target(NamedTuple):
+class PackedLabels(NamedTuple):
     """The labels as the kernels read them.
 
     `lanes[block, row]` holds 32 labels, a byte each, in four words, so that four additions count them all. It is
     empty where rows carry so few of the labels that walking `starts` and `indices` is quicker.
-    `stakes` turns each label's sum of squares into its share of all that there is to explain.
+    `loss_weights` turns each label's sum of squares into its share of all that there is to explain.
     `log_tests` is the log of how many labels vary, each of which gives noise a chance.
     """
 
+    rows: int
     starts: Array
     indices: Array
     lanes: Array
     positives: Array
     weights: Array
-    stakes: Array
+    loss_weights: Array
     entropies: Array
     xlogx: Array
     log_tests: float
 
     @staticmethod
-    def of(labels: LabelMatrix, weights: Array) -> Target:
+    def of(labels: Targets, weights: Array) -> PackedLabels:
         rows, count = labels.shape
         blocks = -(-count // LANES)
         lanes = np.empty((0, rows, 4), np.uint64)
@@ -45,11 +46,13 @@ class Target(NamedTuple):
         positives = labels.positives
         squares = positives * (1 - positives / rows)
         # The roots temper both: with the full weights, a clique of labels or a few rare ones would take every place.
-        stakes = np.sqrt(np.divide(weights, np.sqrt(squares), out=np.zeros(count), where=squares > 0))
-        stakes /= (stakes * squares).sum() or 1
+        loss_weights = np.sqrt(np.divide(weights, np.sqrt(squares), out=np.zeros(count), where=squares > 0))
+        loss_weights /= (loss_weights * squares).sum() or 1
         xlogx, log_tests = xlogx_table(rows), math.log(np.count_nonzero(squares) or 1)
         entropies = (xlogx[rows] - (xlogx[positives] + xlogx[rows - positives])) / rows
-        return Target(labels.starts, labels.indices, lanes, positives, weights, stakes, entropies, xlogx, log_tests)
+        return PackedLabels(
+            labels.starts, labels.indices, lanes, positives, weights, loss_weights, entropies, xlogx, log_tests
+        )
 
 
 class Counts(NamedTuple):
@@ -69,16 +72,11 @@ class Counts(NamedTuple):
 
 
 @step
-def count_column(binned: Binned, column: int, target: Target, counts: Counts) -> int:
+def count_column(binned: Binned, column: int, target: PackedLabels, counts: Counts) -> int:
     """Fill `counts`, with the column's mutual information with each label. Return how many bins have rows."""
     span = slice(binned.starts[column], binned.starts[column + 1])
     rows, bins = binned.rows[span], binned.bins[span]
-    width, base, labels, total = (
-        binned.widths[column],
-        binned.bases[column],
-        len(target.weights),
-        len(target.xlogx) - 1,
-    )
+    width, base, labels, total = binned.widths[column], binned.bases[column], len(target.weights), target.rows
     sizes, hits, information = counts.sizes, counts.hits, counts.information
     for b in range(width):
         sizes[b] = 0

@@ -6,7 +6,7 @@ from enum import StrEnum
 from itertools import accumulate
 from typing import Any, NamedTuple, overload
 
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 
 class Outcome(StrEnum):

@@ -4,13 +4,13 @@ import numpy as np
 
 from streamsel._jit import bare_kernel
 from streamsel.core.information import binary_information, xlogx_table
-from streamsel.core.labels import LabelMatrix
-from streamsel.streams import Array
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets
 
 DAMPING = 0.85
 
 
-def label_graph(labels: LabelMatrix) -> Array:
+def label_graph(labels: Targets) -> Array:
     """Return the mutual information of each pair of labels, with 0 on the diagonal."""
     rows, count = labels.shape
     graph = np.zeros((count, count))
@@ -18,7 +18,7 @@ def label_graph(labels: LabelMatrix) -> Array:
     return graph
 
 
-def label_weights(labels: LabelMatrix) -> Array:
+def label_weights(labels: Targets) -> Array:
     """Return each label's PageRank. The weights sum to 1, and a label that never varies has none."""
     positives = labels.positives
     varies = (positives > 0) & (positives < labels.shape[0])

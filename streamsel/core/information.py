@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamsel._jit import step
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 
 def xlogx_table(rows: int) -> Array:

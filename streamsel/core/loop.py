@@ -8,11 +8,11 @@ import numpy as np
 from streamsel._jit import bare_kernel, by_type, step
 from streamsel.core import joint, pairwise
 from streamsel.core.binning import IDENTIFIER, Binned
-from streamsel.core.counting import Counts, Target
+from streamsel.core.counting import Counts, PackedLabels
 from streamsel.core.decisions import OUTCOMES, Outcome
-from streamsel.core.roster import NOBODY, Candidate, Roster
 from streamsel.core.screening import CEILING, CHANCE, RELEVANCE
-from streamsel.streams import Array
+from streamsel.core.slots import NOBODY, Candidate, Slots
+from streamsel.data.streams import Array
 
 SIGNIFICANT, ADDED, SUBSTITUTED, IRRELEVANT, REDUNDANT, OUTRANKED, CONSTANT, NUMBERS_ROWS, _ = range(len(OUTCOMES))
 assert OUTCOMES[NUMBERS_ROWS] is Outcome.IDENTIFIER
@@ -35,7 +35,7 @@ class Bars(NamedTuple):
     delta: float
 
 
-class Log(NamedTuple):
+class DecisionLog(NamedTuple):
     """Each column's outcome and the arrival of the member responsible, and (column, arrival) for each that left.
 
     `explained` is filled in only for the columns that were kept.
@@ -47,9 +47,9 @@ class Log(NamedTuple):
     removals: Array
 
     @staticmethod
-    def empty(columns: int, members: int) -> Log:
+    def empty(columns: int, members: int) -> DecisionLog:
         removals = np.empty((columns + members, 2), np.int64)
-        return Log(np.empty(columns, np.uint8), np.empty(columns, np.int64), np.empty(columns), removals)
+        return DecisionLog(np.empty(columns, np.uint8), np.empty(columns, np.int64), np.empty(columns), removals)
 
 
 @step
@@ -63,17 +63,17 @@ def is_relevant(relevance: float, chance: float, share: float, bars: Bars) -> bo
 @bare_kernel
 def run(
     rule: Rule,
-    roster: Roster,
+    slots: Slots,
     tally: Array,
     bars: Bars,
-    target: Target,
+    target: PackedLabels,
     counts: Counts,
     leavers: Array,
     binned: Binned,
     measures: Array,
     start: int,
     done: int,
-    log: Log,
+    log: DecisionLog,
 ) -> int:
     """Fill the log of the screened columns from `start`. Return how many are `done`: all, unless slots run out.
 
@@ -81,7 +81,7 @@ def run(
     relevant one, so the cheap question comes first. An empty set (S6, S7) needs no case of its own.
     """
     for at in range(done, len(log.outcomes)):  # S5, S12
-        if tally[MEMBERS] == len(roster.arrivals):
+        if tally[MEMBERS] == len(slots.arrivals):
             return at
         column = start + at
         tally[SEEN] += 1
@@ -90,27 +90,27 @@ def run(
             useless = NUMBERS_ROWS if binned.kinds[column] == IDENTIFIER else CONSTANT
             outcome = IRRELEVANT if chance == chance else useless
         else:
-            f = admit(column, measures, tally, bars, roster.arrivals)
-            weighing = weigh(rule, f, bars.alpha, binned, target, counts, roster)
+            f = admit(column, measures, tally, bars, slots.arrivals)
+            weighing = weigh(rule, f, bars.alpha, binned, target, counts, slots)
             if not weighing.significant and weighing.replaced_by != NOBODY:  # S8, S10
-                outcome, member = REDUNDANT, roster.arrivals[weighing.replaced_by]
+                outcome, member = REDUNDANT, slots.arrivals[weighing.replaced_by]
             elif weighing.outranked_by != NOBODY:
-                outcome, member = OUTRANKED, roster.arrivals[weighing.outranked_by]
+                outcome, member = OUTRANKED, slots.arrivals[weighing.outranked_by]
             else:  # S11
-                seat(f, counts.information, roster)
-                count = substitute(rule, f, weighing, binned, target, roster, leavers)
+                seat(f, counts.information, slots)
+                count = substitute(rule, f, weighing, binned, target, slots, leavers)
                 outcome = SIGNIFICANT if weighing.significant else SUBSTITUTED if count else ADDED
-                member = roster.arrivals[leavers[0]] if count else 0
-                unseat(at, leavers[:count], roster.arrivals, tally, log.removals)
-                log.explained[at] = explained(rule, target, roster)
+                member = slots.arrivals[leavers[0]] if count else 0
+                unseat(at, leavers[:count], slots.arrivals, tally, log.removals)
+                log.explained[at] = explained(rule, target, slots)
         log.outcomes[at], log.members[at] = outcome, member
         tally[outcome] += 1
     return len(log.outcomes)
 
 
 @bare_kernel
-def share_explained(rule: Rule, target: Target, roster: Roster) -> float:
-    return float(explained(rule, target, roster))
+def share_explained(rule: Rule, target: PackedLabels, slots: Slots) -> float:
+    return float(explained(rule, target, slots))
 
 
 @step
@@ -126,10 +126,10 @@ def admit(column: int, measures: Array, tally: Array, bars: Bars, arrivals: Arra
 
 
 @step
-def seat(f: Candidate, information: Array, roster: Roster) -> None:
-    roster.arrivals[f.slot], roster.relevance[f.slot] = f.arrival, f.relevance
+def seat(f: Candidate, information: Array, slots: Slots) -> None:
+    slots.arrivals[f.slot], slots.relevance[f.slot] = f.arrival, f.relevance
     for label in range(len(information)):
-        roster.information[f.slot, label] = information[label]
+        slots.information[f.slot, label] = information[label]
 
 
 @step

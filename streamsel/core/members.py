@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel.core import loop
-from streamsel.core.counting import Counts, Target
+from streamsel.core.counting import Counts, PackedLabels
 from streamsel.core.decisions import OUTCOMES, Decision, Outcome, Verdicts
 from streamsel.core.joint import Joint
-from streamsel.core.loop import LOGGED, MEMBERS, SEEN, TALLIES, Bars, Log
+from streamsel.core.loop import LOGGED, MEMBERS, SEEN, TALLIES, Bars, DecisionLog
 from streamsel.core.pairwise import Pairwise
-from streamsel.core.roster import Roster
 from streamsel.core.screening import RELEVANCE, Screened
 from streamsel.core.settings import Settings
+from streamsel.core.slots import Slots
+from streamsel.data.streams import Array
 from streamsel.limits import MAX_K
-from streamsel.streams import Array
 
 RULES: dict[str, type[loop.Rule]] = {"joint": Joint, "pairwise": Pairwise}
 # Slots come in multiples of what one vector instruction takes.
@@ -32,7 +32,7 @@ class Member(NamedTuple):
 class Members:
     """The state of one stream. `by_name` is in order of arrival."""
 
-    def __init__(self, target: Target, settings: Settings, slots: int = SLOT_STEP) -> None:
+    def __init__(self, target: PackedLabels, settings: Settings, capacity: int = SLOT_STEP) -> None:
         self.target, self.settings = target, settings
         k, rule, alpha, delta = settings
         self._bars = Bars(k or MAX_K, k is not None, rule == "joint" or delta is None, alpha, delta or 0.0)
@@ -41,8 +41,8 @@ class Members:
         self._names: dict[int, Hashable] = {}
         self.tally = np.zeros(TALLIES, np.int64)
         self.outcomes = self.tally[: len(OUTCOMES)]
-        self._one = Log.empty(1, self._bars.places)
-        self._allocate(slots)
+        self._one = DecisionLog.empty(1, self._bars.places)
+        self._allocate(capacity)
 
     @property
     def seen(self) -> int:
@@ -50,19 +50,21 @@ class Members:
 
     @property
     def explained(self) -> float:
-        return loop.share_explained(self.rule, self.target, self.roster)
+        return loop.share_explained(self.rule, self.target, self.slots)
 
     def arrays(self) -> dict[str, Array]:
         """Return, by name, the arrays that hold the members. `columns` has a byte for each slot and row."""
-        return self.roster._asdict() | self.rule.arrays()
+        return self.slots._asdict() | self.rule.arrays()
 
     def judge(self, names: Sequence[Hashable], block: Screened) -> list[Verdicts]:
         """Judge a screened block. It is cut before each column that may be a new version of a member."""
         cuts = [0, *self._repeats(names), len(names)]
-        log = Log.empty(len(names), len(self.by_name))
+        log = DecisionLog.empty(len(names), len(self.by_name))
         spans = []
         for start, stop in pairwise(cuts):
-            part = Log(log.outcomes[start:stop], log.members[start:stop], log.explained[start:stop], log.removals)
+            part = DecisionLog(
+                log.outcomes[start:stop], log.members[start:stop], log.explained[start:stop], log.removals
+            )
             spans.append(self._judge_span(names[start:stop], block, start, block.measures[RELEVANCE, start:stop], part))
         return spans
 
@@ -73,7 +75,7 @@ class Members:
         self.outcomes[OUTCOMES.index(Outcome.RETRACTED)] += 1
         if name not in self.by_name:
             return Decision(name, Outcome.RETRACTED, 0.0)
-        relevance = float(self.roster.relevance[self.by_name[name].slot])
+        relevance = float(self.slots.relevance[self.by_name[name].slot])
         self._remove(name)
         return Decision(name, Outcome.RETRACTED, relevance, (name,))
 
@@ -93,7 +95,7 @@ class Members:
         return [at for at, name in enumerate(names) if firsts.setdefault(name, at) != at and at]
 
     def _judge_span(
-        self, names: Sequence[Hashable], block: Screened, start: int, relevance: Array, log: Log
+        self, names: Sequence[Hashable], block: Screened, start: int, relevance: Array, log: DecisionLog
     ) -> Verdicts:
         """Judge the columns from `start` on, of which only the first may have a member's name."""
         if renewed := names[0] in self.by_name:
@@ -104,11 +106,13 @@ class Members:
             while (done := loop.run(*self._state, *block, start, done, log)) < len(names):
                 self._grow()
             return self._settle(names, first, relevance, log, renewed)
-        except KeyboardInterrupt:  # It arrives as the loop returns, with the roster already changed.
+        except KeyboardInterrupt:  # It arrives as the loop returns, with the slots already changed.
             self._settle(names, first, relevance, log, renewed)
             raise
 
-    def _settle(self, names: Sequence[Hashable], first: int, relevance: Array, log: Log, renewed: bool) -> Verdicts:
+    def _settle(
+        self, names: Sequence[Hashable], first: int, relevance: Array, log: DecisionLog, renewed: bool
+    ) -> Verdicts:
         tally = self.tally
         removals: dict[int, list[int]] = {}
         if logged := tally.item(LOGGED):
@@ -122,9 +126,9 @@ class Members:
         return verdicts
 
     def _follow(self, verdicts: Verdicts) -> None:
-        """Bring the names in line with the roster."""
+        """Bring the names in line with the slots."""
         by_name = {}
-        for arrival, slot in sorted((a, slot) for slot, a in enumerate(self.roster.arrivals.tolist()) if a):
+        for arrival, slot in sorted((a, slot) for slot, a in enumerate(self.slots.arrivals.tolist()) if a):
             if arrival < verdicts.first:
                 name = self._names[arrival]
                 by_name[name] = self.by_name[name]
@@ -136,18 +140,18 @@ class Members:
     def _remove(self, name: Hashable) -> None:
         slot = self.by_name.pop(name).slot
         self.rule.remove(slot, self.target)
-        self.roster.arrivals[slot] = 0
+        self.slots.arrivals[slot] = 0
         self.restore(self.by_name)
 
     def _grow(self) -> None:
         before, enough = self.arrays(), -(-(self._bars.places + 1) // SLOT_STEP) * SLOT_STEP
-        self._allocate(min(2 * len(self.roster.arrivals), enough))
+        self._allocate(min(2 * len(self.slots.arrivals), enough))
         for name, array in self.arrays().items():
             array[tuple(map(slice, before[name].shape))] = before[name]
 
-    def _allocate(self, slots: int) -> None:
-        rows, labels = len(self.target.xlogx) - 1, len(self.target.weights)
-        self.rule = RULES[self.settings.rule].empty(rows, labels, slots)
-        self.roster = Roster.empty(labels, slots)
-        leavers = np.empty(slots, np.int64)
-        self._state = self.rule, self.roster, self.tally, self._bars, self.target, self._counts, leavers
+    def _allocate(self, capacity: int) -> None:
+        rows, labels = self.target.rows, len(self.target.weights)
+        self.rule = RULES[self.settings.rule].empty(rows, labels, capacity)
+        self.slots = Slots.empty(labels, capacity)
+        leavers = np.empty(capacity, np.int64)
+        self._state = self.rule, self.slots, self.tally, self._bars, self.target, self._counts, leavers

@@ -7,10 +7,10 @@ import numpy as np
 
 from streamsel._jit import step
 from streamsel.core.binning import MOST_BINS, Binned
-from streamsel.core.counting import Counts, Target, count_column
+from streamsel.core.counting import Counts, PackedLabels, count_column
 from streamsel.core.information import entropy, log_chance
-from streamsel.core.roster import NOBODY, Candidate, Roster, Weighing, cheapest, exceeds
-from streamsel.streams import Array
+from streamsel.core.slots import NOBODY, Candidate, Slots, Weighing, cheapest, exceeds
+from streamsel.data.streams import Array
 
 # Two features share nothing unless chance would give as much this seldom.
 UNRELATED = math.log(1e-4)
@@ -25,9 +25,9 @@ class Pairwise(NamedTuple):
     table: Array
 
     @staticmethod
-    def empty(rows: int, labels: int, slots: int) -> Pairwise:
-        state = np.zeros((slots, rows), np.uint8), np.zeros((slots, MOST_BINS), np.int64)
-        return Pairwise(*state, np.zeros(slots), np.zeros((MOST_BINS, MOST_BINS), np.int64))
+    def empty(rows: int, labels: int, capacity: int) -> Pairwise:
+        state = np.zeros((capacity, rows), np.uint8), np.zeros((capacity, MOST_BINS), np.int64)
+        return Pairwise(*state, np.zeros(capacity), np.zeros((MOST_BINS, MOST_BINS), np.int64))
 
     def arrays(self) -> dict[str, Array]:
         return {"columns": self.bins}
@@ -35,21 +35,21 @@ class Pairwise(NamedTuple):
     def is_sound(self, seated: Array) -> bool:
         return bool(self.bins.max() < MOST_BINS)
 
-    def remove(self, slot: int, target: Target) -> None:
+    def remove(self, slot: int, target: PackedLabels) -> None:
         """A free slot is never read, so there is nothing to undo."""
 
-    def scores(self, slots: list[int], roster: Roster, target: Target) -> list[float]:
-        return list(roster.relevance[slots].tolist())
+    def scores(self, chosen: list[int], slots: Slots, target: PackedLabels) -> list[float]:
+        return list(slots.relevance[chosen].tolist())
 
 
 @step
-def explained(rule: Pairwise, target: Target, roster: Roster) -> float:
+def explained(rule: Pairwise, target: PackedLabels, slots: Slots) -> float:
     """Pairs say nothing of what members add up to, so each label counts its best single member."""
     told, whole = 0.0, 1e-300
     for label in range(len(target.weights)):
         best = 0.0
-        for slot in range(len(roster.arrivals)):
-            best = max(best, roster.information[slot, label] * (roster.arrivals[slot] > 0))
+        for slot in range(len(slots.arrivals)):
+            best = max(best, slots.information[slot, label] * (slots.arrivals[slot] > 0))
         told += target.weights[label] * best
         whole += target.weights[label] * target.entropies[label]
     return told / whole
@@ -57,34 +57,34 @@ def explained(rule: Pairwise, target: Target, roster: Roster) -> float:
 
 @step
 def weigh(
-    rule: Pairwise, f: Candidate, alpha: float, binned: Binned, target: Target, counts: Counts, roster: Roster
+    rule: Pairwise, f: Candidate, alpha: float, binned: Binned, target: PackedLabels, counts: Counts, slots: Slots
 ) -> Weighing:
     """Measure a relevant feature against each member."""
-    weakest = cheapest(roster.relevance, roster.arrivals) if f.full else NOBODY
-    if f.full and not exceeds(f.relevance, roster.relevance[weakest]):
+    weakest = cheapest(slots.relevance, slots.arrivals) if f.full else NOBODY
+    if f.full and not exceeds(f.relevance, slots.relevance[weakest]):
         return Weighing(False, NOBODY, weakest, NOBODY)
     count_column(binned, f.column, target, counts)
     sizes = counts.sizes[: binned.widths[f.column]]
     span = slice(binned.starts[f.column], binned.starts[f.column + 1])
     own, holder = entropy(sizes, target.xlogx), NOBODY
-    for slot in range(len(roster.arrivals)):
-        if roster.arrivals[slot]:
+    for slot in range(len(slots.arrivals)):
+        if slots.arrivals[slot]:
             shared = rule.shared[slot] = share(binned.rows[span], binned.bins[span], sizes, rule, slot, target.xlogx)
-            able = not exceeds(f.relevance, min(roster.relevance[slot], shared))
+            able = not exceeds(f.relevance, min(slots.relevance[slot], shared))
             if able and (holder == NOBODY or exceeds(shared, rule.shared[holder])):
                 holder = slot
     # A copy of a strong member is above the mean too, and tells nothing new.
     copy = holder != NOBODY and not exceeds(own, rule.shared[holder])
-    return Weighing(is_significant(f.relevance, roster) and not copy, holder, NOBODY, weakest)
+    return Weighing(is_significant(f.relevance, slots) and not copy, holder, NOBODY, weakest)
 
 
 @step
-def is_significant(relevance: float, roster: Roster) -> bool:
+def is_significant(relevance: float, slots: Slots) -> bool:
     """Tell whether a feature is more relevant than the members' mean."""
     total, count = 0.0, 0
-    for slot in range(len(roster.arrivals)):
-        if roster.arrivals[slot]:
-            total, count = total + roster.relevance[slot], count + 1
+    for slot in range(len(slots.arrivals)):
+        if slots.arrivals[slot]:
+            total, count = total + slots.relevance[slot], count + 1
     return exceeds(relevance * count, total)
 
 
@@ -94,8 +94,8 @@ def substitute(
     f: Candidate,
     weighing: Weighing,
     binned: Binned,
-    target: Target,
-    roster: Roster,
+    target: PackedLabels,
+    slots: Slots,
     out: Array,
 ) -> int:
     """Keep the feature just weighed, and remove the members that it replaces. List their slots; return their count."""
@@ -107,9 +107,9 @@ def substitute(
     for b in range(MOST_BINS):
         rule.sizes[slot, b] = 0
     count = 0
-    for g in range(len(roster.arrivals)):
-        weaker = roster.arrivals[g] > 0 and exceeds(f.relevance, roster.relevance[g])
-        if weaker and not weighing.significant and not exceeds(roster.relevance[g], rule.shared[g]):
+    for g in range(len(slots.arrivals)):
+        weaker = slots.arrivals[g] > 0 and exceeds(f.relevance, slots.relevance[g])
+        if weaker and not weighing.significant and not exceeds(slots.relevance[g], rule.shared[g]):
             out[count], count = g, count + 1
     if f.full and not count:
         out[0], count = weighing.rival, 1

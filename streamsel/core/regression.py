@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import bare_kernel, step
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 # 127 squared, this many times, fits in 32 bits.
 PRODUCT_ROWS = 1 << 17
@@ -34,10 +34,10 @@ class Fit(NamedTuple):
     losses: Array
 
     @staticmethod
-    def empty(rows: int, labels: int, slots: int) -> Fit:
-        each, square = (slots,), (slots, slots)
-        shapes = each, each, square, (slots, labels), square, (labels, slots), each
-        return Fit._make([np.zeros((rows, slots), np.int8), *(np.zeros(shape) for shape in shapes)])
+    def empty(rows: int, labels: int, capacity: int) -> Fit:
+        each, square = (capacity,), (capacity, capacity)
+        shapes = each, each, square, (capacity, labels), square, (labels, capacity), each
+        return Fit._make([np.zeros((rows, capacity), np.int8), *(np.zeros(shape) for shape in shapes)])
 
 
 class Trial(NamedTuple):
@@ -54,9 +54,9 @@ class Trial(NamedTuple):
     facts: Array
 
     @staticmethod
-    def empty(labels: int, slots: int) -> Trial:
-        floats = np.zeros(slots), np.zeros(slots), np.zeros(labels), np.zeros(slots)
-        return Trial(*floats, np.zeros(slots, np.int32), np.zeros(3))
+    def empty(labels: int, capacity: int) -> Trial:
+        floats = np.zeros(capacity), np.zeros(capacity), np.zeros(labels), np.zeros(capacity)
+        return Trial(*floats, np.zeros(capacity, np.int32), np.zeros(3))
 
 
 @step
@@ -103,12 +103,12 @@ def project(correlations: Array, cross: Array, fit: Fit, trial: Trial) -> float:
 
 
 @step
-def fill_losses(stakes: Array, fit: Fit, trial: Trial, weight: float, out: Array) -> None:
+def fill_losses(loss_weights: Array, fit: Fit, trial: Trial, weight: float, out: Array) -> None:
     """Fill in each member's loss, with the newcomer in if `weight` is 1 / its novelty, or without it if 0."""
     for slot in range(len(out)):
         out[slot] = 0.0
-    for label in range(len(stakes)):
-        stake, shift = stakes[label], trial.left[label] * weight
+    for label in range(len(loss_weights)):
+        stake, shift = loss_weights[label], trial.left[label] * weight
         for slot in range(len(out)):
             out[slot] += stake * (fit.slopes[label, slot] - shift * trial.loadings[slot]) ** 2
     for slot in range(len(out)):
@@ -149,7 +149,7 @@ def enter(slot: int, fit: Fit, trial: Trial) -> None:
 
 
 @step
-def leave(slot: int, stakes: Array, fit: Fit, trial: Trial) -> None:
+def leave(slot: int, loss_weights: Array, fit: Fit, trial: Trial) -> None:
     """Take a member out, leave its slot all zeros, and bring the others' losses up to date."""
     for other in range(len(fit.inverse)):
         trial.loadings[other] = fit.inverse[slot, other]
@@ -163,7 +163,7 @@ def leave(slot: int, stakes: Array, fit: Fit, trial: Trial) -> None:
     for label in range(len(trial.left)):
         fit.slopes[label, slot] = fit.cross[slot, label] = 0.0
     fit.totals[slot] = fit.scales[slot] = 0.0
-    fill_losses(stakes, fit, trial, 0.0, fit.losses)
+    fill_losses(loss_weights, fit, trial, 0.0, fit.losses)
 
 
 @step
@@ -180,10 +180,12 @@ def refit(fit: Fit, trial: Trial) -> None:
             enter(slot, fit, trial)
 
 
-def forward_gains(fit: Fit, stakes: Array, slots: list[int]) -> list[float]:
+def forward_gains(fit: Fit, loss_weights: Array, slots: list[int]) -> list[float]:
     """Pick the members greedily, and return what each added when it was picked. Ties go to the earlier slot listed."""
     gains = np.empty(len(slots))
-    _pick_greedily(fit.gram[np.ix_(slots, slots)], np.ascontiguousarray(fit.cross[slots] * np.sqrt(stakes)), gains)
+    _pick_greedily(
+        fit.gram[np.ix_(slots, slots)], np.ascontiguousarray(fit.cross[slots] * np.sqrt(loss_weights)), gains
+    )
     return list(gains.tolist())
 
 

@@ -11,10 +11,10 @@ from streamsel._jit import bare_kernel, step
 from streamsel.core.binning import IDENTIFIER, ORDERED, Binned, BinScratch, bin_columns
 from streamsel.core.blocks import Block
 from streamsel.core.coding import Code, equal_steps, label_products
-from streamsel.core.counting import Counts, Target, count_column
+from streamsel.core.counting import Counts, PackedLabels, count_column
 from streamsel.core.information import log_chance
 from streamsel.core.threads import in_order
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 RELEVANCE, CHANCE, CEILING = range(3)
 # The bar has risen this far only after more features than any stream will bring.
@@ -38,9 +38,9 @@ class Screened(NamedTuple):
 class Screen:
     """Screens blocks in room of its own."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: PackedLabels) -> None:
         self._target = target
-        self._rows = len(target.xlogx) - 1
+        self._rows = target.rows
         self._scratch = BinScratch.empty(self._rows)
         self._counts, self._code = Counts.empty(len(target.weights)), Code.empty(len(target.weights))
         self._one = self.room(1, self._rows)
@@ -75,8 +75,8 @@ class Screen:
 
 
 @bare_kernel
-def measure_columns(binned: Binned, target: Target, counts: Counts, code: Code, out: Array) -> None:
-    rows, log_tests = len(target.xlogx) - 1, target.log_tests
+def measure_columns(binned: Binned, target: PackedLabels, counts: Counts, code: Code, out: Array) -> None:
+    rows, log_tests = target.rows, target.log_tests
     for column in range(len(binned.kinds)):
         filled = count_column(binned, column, target, counts)
         relevance, best, chance, ceiling = 0.0, 0.0, np.nan, np.inf
@@ -100,12 +100,12 @@ def measure_columns(binned: Binned, target: Target, counts: Counts, code: Code, 
 
 
 @step
-def trend_statistic(width: int, target: Target, counts: Counts, code: Code) -> float:
+def trend_statistic(width: int, target: PackedLabels, counts: Counts, code: Code) -> float:
     """Return a likelihood ratio statistic for the clearest rise or fall of a label over the bins.
 
     It is taken one Newton step from no trend, so it errs low, and holds for rare labels where a z-score does not.
     """
-    sizes, steps, rows = counts.sizes[:width], code.steps[:width], len(target.xlogx) - 1
+    sizes, steps, rows = counts.sizes[:width], code.steps[:width], target.rows
     equal_steps(sizes, steps)
     label_products(sizes, steps, counts.hits, code.cross)
     rate = slope = score = 0.0
@@ -123,9 +123,9 @@ def trend_statistic(width: int, target: Target, counts: Counts, code: Code) -> f
 
 
 @step
-def bin_spread(b: int, target: Target, counts: Counts) -> float:
+def bin_spread(b: int, target: PackedLabels, counts: Counts) -> float:
     """Return the share of the labels' variance that lies in how far one bin's rates are from the whole's."""
-    share, spread = counts.sizes[b] / (len(target.xlogx) - 1), 0.0
-    for label in range(len(target.stakes)):
-        spread += target.stakes[label] * (counts.hits[b, label] - share * target.positives[label]) ** 2
+    share, spread = counts.sizes[b] / target.rows, 0.0
+    for label in range(len(target.loss_weights)):
+        spread += target.loss_weights[label] * (counts.hits[b, label] - share * target.positives[label]) ** 2
     return float(spread / counts.sizes[b])

@@ -10,16 +10,16 @@ import numpy as np
 from streamsel._html import summary
 from streamsel.core import state
 from streamsel.core.blocks import read_column, read_table
-from streamsel.core.counting import Target
+from streamsel.core.counting import PackedLabels
 from streamsel.core.decisions import OUTCOMES, Decision, Decisions, Outcome, Pick, Verdicts
 from streamsel.core.graph import label_weights
-from streamsel.core.labels import LabelMatrix, label_matrix
 from streamsel.core.members import Members
 from streamsel.core.screening import Screen
 from streamsel.core.settings import ALPHA, checked_settings
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets, as_targets
+from streamsel.data.vectors import plain_name
 from streamsel.files import atomic_write
-from streamsel.streams import Array
-from streamsel.vectors import plain_name
 
 
 class StreamSelector:
@@ -62,10 +62,10 @@ class StreamSelector:
         delta: float | None = None,
     ) -> None:
         settings = checked_settings(k, rule, alpha, delta)
-        matrix = label_matrix(labels)
-        self._start(matrix, Members(Target.of(matrix, label_weights(matrix)), settings))
+        matrix = as_targets(labels)
+        self._start(matrix, Members(PackedLabels.of(matrix, label_weights(matrix)), settings))
 
-    def _start(self, labels: LabelMatrix, members: Members) -> None:
+    def _start(self, labels: Targets, members: Members) -> None:
         self.labels, self.settings, self.target = labels, members.settings, members.target
         self._members, self._screen = members, Screen(members.target)
         self._ranked: tuple[Any, dict[Hashable, float]] = (None, {})
@@ -106,7 +106,7 @@ class StreamSelector:
         members = self._members
         slots = [member.slot for member in members.by_name.values()]
         if self._ranked[0] != (key := [member.arrival for member in members.by_name.values()]):
-            pairs = zip(members.by_name, members.rule.scores(slots, members.roster, members.target), strict=True)
+            pairs = zip(members.by_name, members.rule.scores(slots, members.slots, members.target), strict=True)
             # Rounding keeps round-off from breaking a tie, which goes to the earlier arrival.
             self._ranked = key, dict(sorted(pairs, key=lambda pair: -round(pair[1], 12)))
         return dict(self._ranked[1])
@@ -114,18 +114,18 @@ class StreamSelector:
     @property
     def members(self) -> list[Pick]:
         """The members with their scores and reasons, most useful first."""
-        picks, roster = [], self._members.roster
+        picks, slots = [], self._members.slots
         for name, score in self.scores.items():
             slot, _, reason = self._members.by_name[name]
-            labels = top_labels(roster.information[slot], self.labels.names)
-            picks.append(Pick(name, score, float(roster.relevance[slot]), labels, reason))
+            labels = top_labels(slots.information[slot], self.labels.names)
+            picks.append(Pick(name, score, float(slots.relevance[slot]), labels, reason))
         return picks
 
     @property
     def information(self) -> dict[Hashable, Array]:
         """Each member's mutual information with every label, in nats, most useful first."""
         members = self._members
-        return {name: members.roster.information[members.by_name[name].slot].copy() for name in self.scores}
+        return {name: members.slots.information[members.by_name[name].slot].copy() for name in self.scores}
 
     @property
     def label_weights(self) -> dict[Hashable, float]:

@@ -6,9 +6,9 @@ import numpy as np
 
 from streamsel._jit import step
 from streamsel.core.coding import label_spread
-from streamsel.core.counting import Counts, Target
+from streamsel.core.counting import Counts, PackedLabels
 from streamsel.core.regression import Fit, Trial
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 # To be significant on a label, a feature must still tell this share of what it tells on its own.
 FRESH = 0.03
@@ -18,7 +18,7 @@ KIN = 0.3
 LEAST_UNKNOWN = 0.5
 
 
-class Hurdles(NamedTuple):
+class Thresholds(NamedTuple):
     """Sums of squares by slot and label.
 
     `needs` is what a feature must add to be significant. `slack` is what its bins explain and its one code does
@@ -29,23 +29,23 @@ class Hurdles(NamedTuple):
     slack: Array
 
     @staticmethod
-    def empty(labels: int, slots: int) -> Hurdles:
-        return Hurdles(np.zeros((slots, labels)), np.zeros((slots, labels)))
+    def empty(labels: int, capacity: int) -> Thresholds:
+        return Thresholds(np.zeros((capacity, labels)), np.zeros((capacity, labels)))
 
 
 @step
-def set_hurdles(
+def set_thresholds(
     slot: int,
     critical: float,
     width: int,
     cross: Array,
     counts: Counts,
-    target: Target,
+    target: PackedLabels,
     fit: Fit,
-    out: Hurdles,
+    out: Thresholds,
 ) -> None:
     """Turn a critical statistic into the sum of squares that reaches it on each label."""
-    rows = len(target.xlogx) - 1
+    rows = target.rows
     for label in range(len(cross)):
         statistic, rate = 2 * rows * counts.information[label], target.positives[label] / rows
         need, slack, alone = np.inf, 0.0, cross[label] ** 2
@@ -61,32 +61,32 @@ def set_hurdles(
 
 
 @step
-def clears(squares: float, slot: int, label: int, correlations: Array, hurdles: Hurdles) -> bool:
-    excess = squares - hurdles.needs[slot, label]
+def clears(squares: float, slot: int, label: int, correlations: Array, thresholds: Thresholds) -> bool:
+    excess = squares - thresholds.needs[slot, label]
     if not excess > 0:
         return False
     for other in range(len(correlations)):
-        if other != slot and abs(correlations[other]) > KIN and hurdles.slack[other, label] > excess:
+        if other != slot and abs(correlations[other]) > KIN and thresholds.slack[other, label] > excess:
             return False
     return True
 
 
 @step
-def is_significant(slot: int, novelty: float, trial: Trial, hurdles: Hurdles) -> bool:
-    """Ask it of the newcomer, whose hurdles are in a free slot."""
+def is_significant(slot: int, novelty: float, trial: Trial, thresholds: Thresholds) -> bool:
+    """Ask it of the newcomer, whose thresholds are in a free slot."""
     for label in range(len(trial.left)):
-        if clears(trial.left[label] ** 2 / novelty, slot, label, trial.correlations, hurdles):
+        if clears(trial.left[label] ** 2 / novelty, slot, label, trial.correlations, thresholds):
             return True
     return False
 
 
 @step
-def stays_significant(slot: int, weight: float, fit: Fit, trial: Trial, hurdles: Hurdles) -> bool:
+def stays_significant(slot: int, weight: float, fit: Fit, trial: Trial, thresholds: Thresholds) -> bool:
     """Ask it of a member, with the newcomer in if `weight` is 1 / its novelty, or without it if 0."""
     loading = trial.loadings[slot]
     diagonal = fit.inverse[slot, slot] + loading**2 * weight
     for label in range(len(trial.left)):
         slope = fit.slopes[label, slot] - loading * trial.left[label] * weight
-        if clears(slope**2 / diagonal, slot, label, fit.gram[slot], hurdles):
+        if clears(slope**2 / diagonal, slot, label, fit.gram[slot], thresholds):
             return True
     return False

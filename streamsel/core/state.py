@@ -12,15 +12,15 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from streamsel.core.counting import Target
+from streamsel.core.counting import PackedLabels
 from streamsel.core.decisions import KEPT, OUTCOMES, Outcome
-from streamsel.core.labels import LabelMatrix
 from streamsel.core.loop import RELEVANT, SEEN
 from streamsel.core.members import SLOT_STEP, Member, Members
 from streamsel.core.settings import checked_settings
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets
+from streamsel.data.vectors import RowIndex, is_plain
 from streamsel.limits import MAX_K, MAX_LABELS, MAX_ROWS
-from streamsel.streams import Array
-from streamsel.vectors import RowIndex, is_plain
 
 SIGNATURE = b"streamsel selector\n"
 VERSION = 1
@@ -66,9 +66,9 @@ class Piece(NamedTuple):
     make: Callable[[], bytes]
 
 
-def pieces(labels: LabelMatrix, members: Members) -> dict[str, Piece]:
+def pieces(labels: Targets, members: Members) -> dict[str, Piece]:
     """Return the state by name: the labels, the counters, the members, and each member's column."""
-    arrays, arrivals = members.arrays(), members.roster.arrivals
+    arrays, arrivals = members.arrays(), members.slots.arrivals
     columns, entries = arrays.pop("columns"), int(members.outcomes[: len(KEPT)].sum())
     return {
         "labels": Piece(None, partial(_dump_labels, labels, members.target.weights)),
@@ -78,20 +78,20 @@ def pieces(labels: LabelMatrix, members: Members) -> dict[str, Piece]:
     }
 
 
-def join(saved: Mapping[str, bytes]) -> tuple[LabelMatrix, Members]:
+def join(saved: Mapping[str, bytes]) -> tuple[Targets, Members]:
     """Build the state from its pieces."""
     counters = _decode(saved.get("counters", b""), SavedCounters)
     _check_version(counters.version)
     labels, weights = _read_labels(_decode(saved.get("labels", b""), SavedLabels))
-    return labels, _read_members(saved, counters, Target.of(labels, weights))
+    return labels, _read_members(saved, counters, PackedLabels.of(labels, weights))
 
 
-def dump(labels: LabelMatrix, members: Members) -> bytes:
+def dump(labels: Targets, members: Members) -> bytes:
     body = msgspec.msgpack.encode({name: piece.make() for name, piece in pieces(labels, members).items()})
     return HEADER.pack(SIGNATURE, VERSION, zlib.crc32(body)) + body
 
 
-def load(data: bytes) -> tuple[LabelMatrix, Members]:
+def load(data: bytes) -> tuple[Targets, Members]:
     if len(data) < HEADER.size or not data.startswith(SIGNATURE):
         raise ValueError("not a saved selector")
     _, version, checksum = HEADER.unpack_from(data)
@@ -101,7 +101,7 @@ def load(data: bytes) -> tuple[LabelMatrix, Members]:
     return join(_decode(body, dict[str, bytes]))
 
 
-def _dump_labels(labels: LabelMatrix, weights: Array) -> bytes:
+def _dump_labels(labels: Targets, weights: Array) -> bytes:
     complete = np.full(labels.rows, labels.kept is None)
     if labels.kept is not None:
         complete[labels.kept] = True
@@ -116,7 +116,7 @@ def _dump_counters(members: Members) -> bytes:
 
 
 def _dump_members(members: Members, arrays: dict[str, Array]) -> bytes:
-    arrivals = members.roster.arrivals
+    arrivals = members.slots.arrivals
     if sorted(arrivals[arrivals > 0].tolist()) != [member.arrival for member in members.by_name.values()]:
         raise ValueError("cannot save a selector that was interrupted while its members were changing")
     for name in members.by_name:
@@ -139,7 +139,7 @@ def _decode[T](data: bytes, kind: type[T]) -> T:
         raise _damaged(error) from None
 
 
-def _read_labels(labels: SavedLabels) -> tuple[LabelMatrix, Array]:
+def _read_labels(labels: SavedLabels) -> tuple[Targets, Array]:
     """Return the labels and their weights. The kernels trust indices, so each is checked here."""
     count = len(labels.names)
     kept = np.flatnonzero(_unpack(labels.complete, np.uint8, labels.rows))
@@ -155,10 +155,10 @@ def _read_labels(labels: SavedLabels) -> tuple[LabelMatrix, Array]:
     _require(((weights >= 0) & (weights <= 1 + 1e-9)).all(), "its label weights are out of range")
     names = [_name(name) for name in labels.names]
     index = RowIndex(digest=labels.index)
-    return LabelMatrix(starts, indices, names, labels.rows, kept if len(kept) < labels.rows else None, index), weights
+    return Targets(starts, indices, names, labels.rows, kept if len(kept) < labels.rows else None, index), weights
 
 
-def _read_members(stored: Mapping[str, bytes], counters: SavedCounters, target: Target) -> Members:
+def _read_members(stored: Mapping[str, bytes], counters: SavedCounters, target: PackedLabels) -> Members:
     saved = _decode(stored.get("members", b""), SavedMembers)
     try:
         settings = checked_settings(*counters.settings)
@@ -171,7 +171,7 @@ def _read_members(stored: Mapping[str, bytes], counters: SavedCounters, target: 
     columns = arrays.pop("columns")
     for name, array in arrays.items():
         array[...] = _unpack(saved.arrays.get(name, b""), array.dtype, array.size).reshape(array.shape)
-    arrivals, relevance, information = members.roster
+    arrivals, relevance, information = members.slots
     slots = [slot for slot in np.argsort(arrivals).tolist() if arrivals[slot]]
     _require([slot for _, slot, _ in saved.members] == slots, "its members are not in their slots")
     for slot in slots:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 
 def as_features(X: Any) -> Any:

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamsel.data.streams import Array
 from streamsel.evaluation.inputs import as_labels
-from streamsel.streams import Array
 
 
 class Metrics(NamedTuple):

@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamsel.data.streams import Array
 from streamsel.evaluation.inputs import as_features, as_labels
 from streamsel.evaluation.neighbours import nearest
 from streamsel.evaluation.space import Space
-from streamsel.streams import Array
 
 
 class MLkNN:

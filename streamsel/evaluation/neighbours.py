@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamsel._jit import kernel
+from streamsel.data.streams import Array
 from streamsel.evaluation.space import Points
-from streamsel.streams import Array
 
 BLOCK_CELLS = 2_000_000
 # Distances this close, relative to the norms, are a tie, so that round-off in BLAS decides nothing.

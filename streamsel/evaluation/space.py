@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from streamsel.data.streams import Array
 from streamsel.evaluation.inputs import as_dense
-from streamsel.streams import Array
 
 # Above this share of non-zero values, BLAS multiplies a column faster than a sparse product does.
 DENSE_SHARE = 0.1

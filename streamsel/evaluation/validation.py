@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from streamsel.data.streams import Array
 from streamsel.evaluation.inputs import as_features, as_labels
 from streamsel.evaluation.metrics import Metrics, measure
 from streamsel.evaluation.mlknn import MLkNN
-from streamsel.streams import Array
 
 # Takes the training rows' features (array or CSC) and 0/1 labels. Returns column positions, or a mask.
 type Select = Callable[[Any, Array], Any]

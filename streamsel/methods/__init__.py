@@ -1,1 +1,30 @@
-"""The batch methods: a `Problem` in, a `Ranking` out."""
+"""The four methods by name. Each takes a `Problem`, which is a table with its targets, and gives a `Ranking`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from streamsel.methods.problem import Problem, Ranking
+
+DEFAULT_METHOD = "omsfs"
+# Each method's own settings. Its code loads only when it runs, so that `--help` answers at once.
+METHODS = {
+    "omsfs": ("rule", "alpha", "delta"),
+    "fisher-nrs": ("rough_set", "max_rows", "seed"),
+    "mfwig": ("clusters", "max_rows", "seed"),
+    "ig-mrmr": ("shortlist", "balance"),
+}
+
+
+def settings_of(method: str, holder: object) -> dict[str, Any]:
+    """Return those of a method's settings that `holder` has as attributes other than None."""
+    if method not in list(METHODS):
+        raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {method!r}")
+    return {name: value for name in METHODS[method] if (value := getattr(holder, name, None)) is not None}
+
+
+def rank(method: str, problem: Problem, k: int | None, **settings: Any) -> Ranking:
+    """Run a method."""
+    name = method.replace("-", "_")
+    ranking: Ranking = getattr(import_module(f"{__name__}.{name}"), name)(problem, k, **settings)
+    return ranking

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 # Round-off in the eigenvectors must not break a tie.
 DECIMALS = 9

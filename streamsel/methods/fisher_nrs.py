@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from streamsel.cells import is_sparse
-from streamsel.core.labels import LabelMatrix
 from streamsel.core.settings import checked_k
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets
 from streamsel.methods.fisher_score import fisher_scores
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.methods.rough_set import RoughSet
 from streamsel.methods.sampling import balanced_labels, checked_sample, sample_rows
 from streamsel.methods.scaling import scaled
-from streamsel.streams import Array
 
 MAX_ROWS = 1000
 SHORTLIST_SHARE = 1.25
@@ -76,7 +76,7 @@ def _most_labels(problem: Problem) -> int:
     return min(MOST_LABELS, max(math.ceil(share * len(problem.labels.names)), FEW_LABELS))
 
 
-def _carried(labels: LabelMatrix, rows: Array) -> Array:
+def _carried(labels: Targets, rows: Array) -> Array:
     Y = np.zeros((len(rows), labels.shape[1]), bool)
     for place, row in enumerate(rows):
         Y[place, labels.indices[labels.starts[row] : labels.starts[row + 1]]] = True

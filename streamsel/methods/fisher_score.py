@@ -8,14 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from streamsel._jit import kernel
-from streamsel.cells import is_sparse
 from streamsel.core.graph import label_graph
 from streamsel.core.information import split_entropy, xlogx_table
-from streamsel.core.labels import LabelMatrix
 from streamsel.core.threads import in_order
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets
 from streamsel.methods.problem import Problem
 from streamsel.methods.scaling import min_max
-from streamsel.streams import Array
 
 RELATED = 0.2
 BLOCK_CELLS = 1 << 19
@@ -42,7 +42,7 @@ class Parts(NamedTuple):
     values: Array
 
 
-def fisher_scores(problem: Problem, columns: Array, labels: LabelMatrix) -> Array:
+def fisher_scores(problem: Problem, columns: Array, labels: Targets) -> Array:
     """Return a score from 0 to 1 for each of `columns`. Each of `labels` must vary."""
     pairs = label_pairs(labels)
 
@@ -67,7 +67,7 @@ def fisher_scores(problem: Problem, columns: Array, labels: LabelMatrix) -> Arra
     return np.asarray(scores[columns])
 
 
-def label_pairs(labels: LabelMatrix) -> Pairs:
+def label_pairs(labels: Targets) -> Pairs:
     """Divide the rows into classes for each pair, and weigh it by its normalised mutual information."""
     rows, count = labels.shape
     a, b = np.tril_indices(count)

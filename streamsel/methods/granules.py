@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import bare_kernel, step
+from streamsel.data.streams import Array
 from streamsel.methods.presence import popcount
-from streamsel.streams import Array
 
 # A row at exactly the margin is a neighbour, whatever the round-off.
 SLACK = 1e-9

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from streamsel.cells import is_sparse
 from streamsel.core.binning import Binned
 from streamsel.core.counting import Counts
 from streamsel.core.screening import CHANCE
 from streamsel.core.settings import checked_k, checked_whole
 from streamsel.core.threads import in_order
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Array
 from streamsel.methods.presence import States, information_gains
 from streamsel.methods.problem import Problem, Ranking
-from streamsel.streams import Array
 
 SHORTLIST = 1000
 BALANCE = 0.25

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from streamsel._jit import bare_kernel
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 RIDGE = 1.0
 FITTED_CATEGORIES = 8

@@ -10,13 +10,13 @@ from scipy import sparse
 from streamsel.core.graph import label_graph
 from streamsel.core.settings import checked_k, checked_whole
 from streamsel.core.threads import in_order
+from streamsel.data.streams import Array
 from streamsel.methods.clusters import label_clusters, label_significance, turns
 from streamsel.methods.granules import Granules
 from streamsel.methods.margins import coefficients, feature_weights, margins
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.methods.sampling import balanced_labels, checked_sample, sample_rows
 from streamsel.methods.scaling import scaled
-from streamsel.streams import Array
 
 MAX_ROWS = 2000
 SHORTLIST = 300
@@ -25,7 +25,7 @@ MOST_WITHOUT_K = 100
 MOST_LABELS = 2000
 
 
-class Pick(NamedTuple):
+class Step(NamedTuple):
     """A feature, its criterion J, the label that it tells most about, and the share of it that is new."""
 
     feature: int
@@ -84,7 +84,7 @@ class Queue:
         self.relevance = (weighted.max(axis=1) * information[np.arange(len(best)), best]).tolist()
         self.heap = sorted((-relevance, feature, 1.0, 0) for feature, relevance in enumerate(self.relevance))
 
-    def best(self, picked: list[int]) -> Pick:
+    def best(self, picked: list[int]) -> Step:
         """Return the best candidate that is not among `picked`, a list that only grows."""
         taken = set(picked)
         while True:
@@ -92,7 +92,7 @@ class Queue:
             if feature in taken:
                 heapq.heappop(self.heap)
             elif seen == len(picked) or not score:
-                return Pick(feature, abs(score), self.labels[feature], novelty)
+                return Step(feature, abs(score), self.labels[feature], novelty)
             else:
                 novelty = min(novelty, self.granules.novelty(feature, picked[seen]))
                 heapq.heapreplace(self.heap, (-self.relevance[feature] * novelty, feature, novelty, seen + 1))
@@ -115,9 +115,9 @@ def cluster_queues(problem: Problem, rows: Array, columns: Array, labels: Array,
     return list(in_order(queue, label_clusters(graph, count)))
 
 
-def pick_in_turn(queues: list[Queue], places: int, fill: bool) -> list[Pick]:
+def pick_in_turn(queues: list[Queue], places: int, fill: bool) -> list[Step]:
     """Let the clusters take turns at one pool. One that has no use for any candidate passes its turn on."""
-    picks: list[Pick] = []
+    picks: list[Step] = []
     for turn in turns([queue.size for queue in queues], places):
         picked = [pick.feature for pick in picks]
         for queue in queues[turn:] + queues[:turn]:
@@ -129,7 +129,7 @@ def pick_in_turn(queues: list[Queue], places: int, fill: bool) -> list[Pick]:
     return picks
 
 
-def _reason(pick: Pick) -> str:
+def _reason(pick: Step) -> str:
     if not pick.score:
         return "fills a place, and adds nothing in its neighbourhoods"
     overlap = f", and shares at most {1 - pick.novelty:.0%} with an earlier pick" if pick.novelty < 1 else ""

@@ -7,9 +7,9 @@ import numpy as np
 
 from streamsel._jit import bare_kernel, step
 from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Binned
-from streamsel.core.counting import Counts, Target, count_column
+from streamsel.core.counting import Counts, PackedLabels, count_column
 from streamsel.core.information import entropy
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 LOW, MIDDLE, HIGH = 1, 2, 3
 
@@ -65,7 +65,7 @@ def count_both(bits: Array, state: Array, out: Array) -> None:
 
 
 @bare_kernel
-def information_gains(binned: Binned, target: Target, counts: Counts, exclusive: bool, out: Array) -> None:
+def information_gains(binned: Binned, target: PackedLabels, counts: Counts, exclusive: bool, out: Array) -> None:
     """Merge each column's bins into states, in place, and fill in its information gain.
 
     That is its information on the class if labels are `exclusive`, else on each label, summed with their weights.
@@ -106,7 +106,7 @@ def merge_bins(binned: Binned, column: int, states: Array) -> None:
 
 
 @step
-def class_entropy(width: int, target: Target, counts: Counts) -> float:
+def class_entropy(width: int, target: PackedLabels, counts: Counts) -> float:
     """Return the entropy of the class given the counted column."""
     left = 0.0
     for b in range(width):
@@ -114,7 +114,7 @@ def class_entropy(width: int, target: Target, counts: Counts) -> float:
             left += target.xlogx[counts.sizes[b]]
             for label in range(len(target.weights)):
                 left -= target.xlogx[counts.hits[b, label]]
-    return float(left / (len(target.xlogx) - 1))
+    return float(left / target.rows)
 
 
 @bare_kernel

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamsel._jit import bare_kernel
-from streamsel.cells import is_sparse
 from streamsel.core.blocks import read_table
-from streamsel.core.counting import Counts, Target, count_column
+from streamsel.core.counting import Counts, PackedLabels, count_column
 from streamsel.core.graph import label_weights
-from streamsel.core.labels import LabelMatrix, label_matrix
 from streamsel.core.screening import CHANCE, RELEVANCE, Screen, Screened
-from streamsel.streams import Array
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets, as_targets
 
 
 class Ranking(NamedTuple):
@@ -33,19 +33,19 @@ class Problem:
     """
 
     def __init__(self, X: Any, labels: Any, categorical: Any = None) -> None:
-        given = label_matrix(labels)
+        given = as_targets(labels)
         X = X.tocsc() if is_sparse(X) else np.asarray(X)
         if len(X.shape) != 2 or X.shape[0] != given.rows:
             raise ValueError(f"expected a matrix with the labels' {given.rows:,} rows, not shape {X.shape}")
         self.X = X if given.kept is None else X[given.kept]
-        self.labels = LabelMatrix(given.starts, given.indices, given.names, given.shape[0])
+        self.labels = Targets(given.starts, given.indices, given.names, given.shape[0])
         self.rows_left_out = given.rows - given.shape[0]
         self.categorical = np.zeros(X.shape[1], bool) if categorical is None else np.asarray(categorical)
 
     @cached_property
-    def target(self) -> Target:
+    def target(self) -> PackedLabels:
         """The labels with their PageRank `weights`, as the core's kernels read them."""
-        return Target.of(self.labels, label_weights(self.labels))
+        return PackedLabels.of(self.labels, label_weights(self.labels))
 
     def screen(self, columns: Any = None) -> Iterator[Screened]:
         """Bin and measure some columns, or all, as the core does, block by block."""

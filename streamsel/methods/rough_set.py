@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamsel._jit import kernel
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 NEAREST = 10
 BLOCK_ROWS = 128

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamsel.core.labels import LabelMatrix
 from streamsel.core.settings import checked_whole
-from streamsel.streams import Array
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets
 
 # A row and its ten nearest hits.
 KEPT_PER_LABEL = 11
@@ -14,7 +14,7 @@ def checked_sample(max_rows: int, seed: int) -> tuple[int, int]:
     return checked_whole("max_rows", max_rows, 2), checked_whole("seed", seed, 0)
 
 
-def sample_rows(labels: LabelMatrix, most: int, seed: int) -> tuple[Array, list[str]]:
+def sample_rows(labels: Targets, most: int, seed: int) -> tuple[Array, list[str]]:
     """Return at most `most` rows in order, and a notice if that is not all of them.
 
     Up to half of the places go first to rows that carry the rarest labels. The others are drawn evenly.
@@ -29,7 +29,7 @@ def sample_rows(labels: LabelMatrix, most: int, seed: int) -> tuple[Array, list[
     return np.sort(np.concatenate([reserved, others])), [notice]
 
 
-def _rows_of_rare_labels(labels: LabelMatrix, shuffled: Array, most: int) -> Array:
+def _rows_of_rare_labels(labels: Targets, shuffled: Array, most: int) -> Array:
     """Take a row of each label that an even draw would leave short, rarest first, then a second, and so on."""
     positives = labels.positives
     rows = np.repeat(np.arange(len(shuffled)), np.diff(labels.starts))
@@ -43,7 +43,7 @@ def _rows_of_rare_labels(labels: LabelMatrix, shuffled: Array, most: int) -> Arr
     return np.asarray(queue[np.sort(np.unique(queue, return_index=True)[1])])
 
 
-def balanced_labels(labels: LabelMatrix, most: int) -> tuple[Array, list[str]]:
+def balanced_labels(labels: Targets, most: int) -> tuple[Array, list[str]]:
     """Return the labels that vary, and of too many, those that vary most."""
     rarer = np.minimum(labels.positives, labels.shape[0] - labels.positives)
     varying = np.count_nonzero(rarer)

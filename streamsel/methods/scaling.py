@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from streamsel._jit import kernel
-from streamsel.cells import is_sparse
 from streamsel.core.blocks import by_columns
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Array
 from streamsel.methods.problem import Problem
-from streamsel.streams import Array
 
 BLOCK_CELLS = 1 << 21
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from kafka.errors import KafkaError
 
 from streamsel.connectors.kafka.cluster import Cluster
-from streamsel.service.metrics import Metrics
+from streamsel.service.metrics import Instruments
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class Health:
         self.lags: dict[int, int] = {}
         # By partition, when a run of failures began that has not ended.
         self.failing: dict[int, float] = {}
-        self.metrics = Metrics()
+        self.metrics = Instruments()
         self.metrics.lag.set_function(lambda: sum(list(self.lags.values())))
 
     def beat(self) -> None:

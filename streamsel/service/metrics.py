@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from streamsel.core.decisions import OUTCOMES
 
 
-class Metrics:
+class Instruments:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         features = Counter("streamsel_features", "Features judged, by outcome", ["outcome"], registry=registry)

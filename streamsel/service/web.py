@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from streamsel.connectors.kafka.cluster import Cluster
-from streamsel.connectors.kafka.compacted import Table
+from streamsel.connectors.kafka.compacted import CompactedTable
 from streamsel.connectors.kafka.log import Log
 from streamsel.service.health import Health
 from streamsel.views.server import page_routes
@@ -47,7 +47,7 @@ class Board:
         fresh, log = log is None, log or Log(self._cluster, "selected")
         try:
             if fresh:
-                self._table, self._offsets = Table(), log.beginnings(log.partitions)
+                self._table, self._offsets = CompactedTable(), log.beginnings(log.partitions)
             ends = log.ends(log.partitions)
             for record in log.read(self._offsets, ends):
                 self._table.apply(record.key, record.value)

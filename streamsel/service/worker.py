@@ -1,4 +1,4 @@
-"""One instance of the service: a member of the consumer group, with a lane for each partition that it is given."""
+"""One instance of the service: a member of the consumer group, with an owner for each partition that it is given."""
 
 import logging
 import threading
@@ -14,9 +14,9 @@ from kafka.errors import KafkaError, OffsetOutOfRangeError
 from streamsel.connectors.kafka.cluster import BrokerError, Cluster
 from streamsel.connectors.kafka.topics import ensure_topics
 from streamsel.core.selector import StreamSelector
-from streamsel.service.desk import BACKLOG_BYTES, MAX_JOBS, Desk
 from streamsel.service.health import Health
-from streamsel.service.lane import TRANSACTION_SECONDS, DamagedState, Lane, in_background
+from streamsel.service.partition_jobs import BACKLOG_BYTES, MAX_JOBS, PartitionJobs
+from streamsel.service.partition_owner import TRANSACTION_SECONDS, DamagedState, PartitionOwner, in_background
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +29,8 @@ TAKEOVER_SECONDS = 600
 class Worker(ConsumerRebalanceListener):
     """`run` serves until `stop` is called, from any thread or a signal handler.
 
-    Exactly-once does not rest on the group, which only shares out the work. A lane fences its partition's last
-    owner and reads offset and state together, so whoever commits, commits on top of the last commit.
+    Exactly-once does not rest on the group, which only shares out the work. An owner fences the last
+    one and reads offset and state together, so whoever commits, commits on top of the last commit.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class Worker(ConsumerRebalanceListener):
     ) -> None:
         self._cluster, self._new_partitions = cluster, partitions
         self._max_jobs, self._skip_aged_out = max_jobs, skip_aged_out
-        self._lanes: dict[TopicPartition, Lane] = {}
+        self._owners: dict[TopicPartition, PartitionOwner] = {}
         self._reading: set[TopicPartition] = set()
         self._retries: dict[TopicPartition, float] = {}
         self._stopping, self._rebalanced, self._lost = threading.Event(), threading.Event(), threading.Event()
@@ -66,14 +66,14 @@ class Worker(ConsumerRebalanceListener):
                     self._turn()
             self._finish()
         finally:
-            for source in list(self._lanes):
+            for source in list(self._owners):
                 self._drop(source)
             with suppress(TimeoutError):
                 in_background(lambda: self._consumer.close(autocommit=False, timeout_ms=3000)).exception(4)
 
     # The client calls these three on its own thread, where nothing may wait.
     def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
-        """Lanes stay until the next assignment shows which are gone."""
+        """Owners stay until the next assignment shows which are gone."""
 
     def on_partitions_lost(self, lost: Collection[TopicPartition]) -> None:
         self._lost.set()
@@ -86,18 +86,18 @@ class Worker(ConsumerRebalanceListener):
 
     def _turn(self) -> None:
         self.health.beat()
-        busy = any(lane.task or (lane.desk and lane.desk.has_news) for lane in self._lanes.values())
+        busy = any(owner.task or (owner.jobs and owner.jobs.has_news) for owner in self._owners.values())
         batches = self._poll(5 if busy else 100)
         for source, records in batches.items():
-            if source in self._reading and (desk := self._lanes[source].desk):
+            if source in self._reading and (jobs := self._owners[source].jobs):
                 for record in records:
-                    if record.offset >= desk.offset:  # A rebalance may have just wound the consumer back.
-                        desk.handle(record.key, record.value, record.offset)
+                    if record.offset >= jobs.offset:  # A rebalance may have just wound the consumer back.
+                        jobs.handle(record.key, record.value, record.offset)
         if not batches:
             self._pass_markers()
         self._follow_assignment()
-        for lane in list(self._lanes.values()):
-            self._tend(lane)
+        for owner in list(self._owners.values()):
+            self._tend(owner)
 
     def _poll(self, milliseconds: int) -> Any:
         try:
@@ -114,10 +114,10 @@ class Worker(ConsumerRebalanceListener):
     def _pass_markers(self) -> None:
         """Move past the markers that end senders' transactions, or their ageing out would look like lost input."""
         for source in self._reading:
-            if self.health.lags.get(source.partition) and (desk := self._lanes[source].desk):
+            if self.health.lags.get(source.partition) and (jobs := self._owners[source].jobs):
                 with suppress(KeyError, KafkaError):
                     position = self._consumer.position(source, 0) or 0
-                    desk.offset = desk.offset if self._rebalanced.is_set() else max(desk.offset, position)
+                    jobs.offset = jobs.offset if self._rebalanced.is_set() else max(jobs.offset, position)
 
     def _joined(self) -> bool:
         """Wait a while for a rebalance, if there is one.
@@ -136,72 +136,72 @@ class Worker(ConsumerRebalanceListener):
             self._reading.clear()
         assigned = set() if self._lost.is_set() else self._consumer.assignment()
         self._lost.clear()
-        for source in self._lanes.keys() - assigned:
+        for source in self._owners.keys() - assigned:
             self._drop(source)
         for partition in {*self.health.lags, *self.health.failing} - {source.partition for source in assigned}:
             self.health.release(partition)
-        for source in assigned - self._lanes.keys():
+        for source in assigned - self._owners.keys():
             if self._retries.get(source, 0) <= time.monotonic():
-                self._lanes[source] = Lane(self._cluster, source, self._partitions, self._max_jobs)
+                self._owners[source] = PartitionOwner(self._cluster, source, self._partitions, self._max_jobs)
         if rebalanced:
             numbers = ", ".join(str(source.partition) for source in sorted(assigned)) or "none"
             logger.info("serving %s, partitions: %s", self._cluster.topic("features"), numbers)
 
-    def _tend(self, lane: Lane) -> None:
-        """Collect a lane's finished task, read or hold back its input, and start its next commit."""
-        waited = time.monotonic() - lane.since
-        if lane.task and (lane.task.done() or waited > (TRANSACTION_SECONDS if lane.desk else TAKEOVER_SECONDS)):
-            self._collect(lane)
-        if lane.desk is None or lane.source not in self._lanes:
+    def _tend(self, owner: PartitionOwner) -> None:
+        """Collect an owner's finished task, read or hold back its input, and start its next commit."""
+        waited = time.monotonic() - owner.since
+        if owner.task and (owner.task.done() or waited > (TRANSACTION_SECONDS if owner.jobs else TAKEOVER_SECONDS)):
+            self._collect(owner)
+        if owner.jobs is None or owner.source not in self._owners:
             return
-        self._read(lane, lane.desk, wanted=lane.task is None or waited < HOLD_BACK_AFTER)
-        lag = self._lag(lane.source, lane.desk)
-        if lane.task is None and lane.desk.has_news and (not lag or waited >= COMMIT_EVERY):
-            lane.commit()
-        elif lane.task is None and not lag and waited > HOLD_BACK_AFTER:  # Nothing is left to fail.
-            self.health.failing.pop(lane.source.partition, None)
+        self._read(owner, owner.jobs, wanted=owner.task is None or waited < HOLD_BACK_AFTER)
+        lag = self._lag(owner.source, owner.jobs)
+        if owner.task is None and owner.jobs.has_news and (not lag or waited >= COMMIT_EVERY):
+            owner.commit()
+        elif owner.task is None and not lag and waited > HOLD_BACK_AFTER:  # Nothing is left to fail.
+            self.health.failing.pop(owner.source.partition, None)
 
-    def _collect(self, lane: Lane) -> None:
-        assert lane.task is not None
+    def _collect(self, owner: PartitionOwner) -> None:
+        assert owner.task is not None
         try:
-            result = lane.task.result(0)
+            result = owner.task.result(0)
         except DamagedState:
             raise
         except (KafkaError, OSError) as error:
             cause = self._cluster.scrub(str(error) or "the broker did not answer")
-            logger.warning("partition %d starts again from its last commit: %s", lane.source.partition, cause)
-            self._drop(lane.source)
-            self.health.failing.setdefault(lane.source.partition, time.monotonic())
-            self._retries[lane.source] = time.monotonic() + RETRY_AFTER
+            logger.warning("partition %d starts again from its last commit: %s", owner.source.partition, cause)
+            self._drop(owner.source)
+            self.health.failing.setdefault(owner.source.partition, time.monotonic())
+            self._retries[owner.source] = time.monotonic() + RETRY_AFTER
             return
-        if lane.desk is None:
-            lane.desk = result
+        if owner.jobs is None:
+            owner.jobs = result
         else:
-            self.health.metrics.committed(result.tally, time.monotonic() - lane.since)
-            self.health.failing.pop(lane.source.partition, None)
-        lane.task = None
+            self.health.metrics.committed(result.tally, time.monotonic() - owner.since)
+            self.health.failing.pop(owner.source.partition, None)
+        owner.task = None
 
-    def _read(self, lane: Lane, desk: Desk, wanted: bool) -> None:
+    def _read(self, owner: PartitionOwner, jobs: PartitionJobs, wanted: bool) -> None:
         with suppress(KeyError, ValueError, KafkaError):  # A rebalance may take the partition at any moment.
-            if wanted and lane.source not in self._reading:
-                self._consumer.seek(lane.source, desk.offset)
-                self._consumer.resume(lane.source)
-                self._reading.add(lane.source)
-            elif not wanted and lane.source in self._reading:
-                self._reading.remove(lane.source)
-                self._consumer.pause(lane.source)
+            if wanted and owner.source not in self._reading:
+                self._consumer.seek(owner.source, jobs.offset)
+                self._consumer.resume(owner.source)
+                self._reading.add(owner.source)
+            elif not wanted and owner.source in self._reading:
+                self._reading.remove(owner.source)
+                self._consumer.pause(owner.source)
 
-    def _lag(self, source: TopicPartition, desk: Desk) -> int:
+    def _lag(self, source: TopicPartition, jobs: PartitionJobs) -> int:
         lag = 0
         with suppress(KeyError, KafkaError):
-            lag = max((self._consumer.highwater(source) or 0) - desk.offset, 0)
+            lag = max((self._consumer.highwater(source) or 0) - jobs.offset, 0)
         self.health.lags[source.partition] = lag
         return lag
 
     def _out_of_range(self, source: TopicPartition, offset: int) -> None:
-        if source not in self._reading or (desk := self._lanes[source].desk) is None:
+        if source not in self._reading or (jobs := self._owners[source].jobs) is None:
             return
-        if offset < desk.offset:  # A rebalance has just wound the consumer back, so it must only seek again.
+        if offset < jobs.offset:  # A rebalance has just wound the consumer back, so it must only seek again.
             self._reading.remove(source)
             return
         with self._cluster.plainly(f"find the oldest message of {source.topic}"):
@@ -213,12 +213,12 @@ class Worker(ConsumerRebalanceListener):
         if not self._skip_aged_out:
             raise BrokerError(f"{cause}; to go on without them, serve with --skip-aged-out")
         logger.warning("%s", cause)
-        desk.refuse(None, offset, cause)
-        desk.offset = first
+        jobs.refuse(None, offset, cause)
+        jobs.offset = first
         self._reading.remove(source)
 
     def _drop(self, source: TopicPartition) -> None:
-        self._lanes.pop(source).abandon()
+        self._owners.pop(source).abandon()
         self._reading.discard(source)
         with suppress(KeyError, ValueError, KafkaError):
             self._consumer.pause(source)
@@ -227,14 +227,14 @@ class Worker(ConsumerRebalanceListener):
         """Commit what has been read. What cannot be is read again by the next owner."""
         deadline = time.monotonic() + LAST_COMMITS
         while time.monotonic() < deadline:
-            lanes = [lane for lane in self._lanes.values() if lane.desk and (lane.task or lane.desk.has_news)]
-            if not lanes:
+            owners = [owner for owner in self._owners.values() if owner.jobs and (owner.task or owner.jobs.has_news)]
+            if not owners:
                 return
-            for lane in lanes:
-                if lane.task is None:
-                    lane.commit()
-                elif lane.task.done():
-                    self._collect(lane)
+            for owner in owners:
+                if owner.task is None:
+                    owner.commit()
+                elif owner.task.done():
+                    self._collect(owner)
             time.sleep(0.01)
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from river import base
 
 from streamsel._html import summary
-from streamsel.cells import is_sparse
-from streamsel.core.labels import LabelMatrix
 from streamsel.core.settings import checked_k, checked_whole
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Column, Retraction
+from streamsel.data.targets import Targets
 from streamsel.methods.problem import Problem, Ranking
-from streamsel.streams import Column, Retraction
 from streamsel.transformers.columns import gather, open_stream
 from streamsel.transformers.features import read_batch, take_columns
 from streamsel.transformers.steady import keep_runners_up, keep_twins
@@ -146,7 +146,7 @@ class WindowSelector(base.Transformer):
         self._learn_columns(*open_stream(stream))
         return self
 
-    def _learn_columns(self, labels: LabelMatrix, items: Iterator[Column | Retraction]) -> None:
+    def _learn_columns(self, labels: Targets, items: Iterator[Column | Retraction]) -> None:
         self._select_afresh(*gather(labels, items))
 
     def _select_afresh(self, problem: Problem, names: Sequence[Hashable]) -> None:

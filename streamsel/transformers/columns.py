@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from streamsel.core.blocks import read_column
-from streamsel.core.labels import LabelMatrix
+from streamsel.data.streams import Array, Column, Labels, Retraction
+from streamsel.data.targets import Targets
+from streamsel.data.vectors import plain_name
 from streamsel.methods.problem import Problem
-from streamsel.streams import Array, Column, Labels, Retraction
 from streamsel.transformers.features import stack_columns
 from streamsel.transformers.targets import read_labels
-from streamsel.vectors import plain_name
 
 
-def open_stream(stream: Iterable[Any]) -> tuple[LabelMatrix, Iterator[Column | Retraction]]:
+def open_stream(stream: Iterable[Any]) -> tuple[Targets, Iterator[Column | Retraction]]:
     """Return the labels that a column stream starts with, and the rest of it."""
     items = iter(stream)
     first = next(items, None)
@@ -34,7 +34,7 @@ def _checked_item(item: Any) -> Column | Retraction:
     return Column(plain_name(item[0]), item[1])
 
 
-def gather(labels: LabelMatrix, items: Iterable[Column | Retraction]) -> tuple[Problem, list[Hashable]]:
+def gather(labels: Targets, items: Iterable[Column | Retraction]) -> tuple[Problem, list[Hashable]]:
     """Hold the last version of each column, in order of arrival. One sparse column makes the matrix sparse."""
     rows = labels.shape[0]
     held: dict[Hashable, tuple[Array | None, Array, bool]] = {}
@@ -46,7 +46,7 @@ def gather(labels: LabelMatrix, items: Iterable[Column | Retraction]) -> tuple[P
             where = None if len(block.values) == rows else block.rows.copy()
             held[item.name] = where, block.values.copy(), block.categorical[0]
     X = stack_columns([(where, values) for where, values, _ in held.values()], rows)
-    complete = LabelMatrix(labels.starts, labels.indices, labels.names, rows)
+    complete = Targets(labels.starts, labels.indices, labels.names, rows)
     problem = Problem(X, complete, np.array([categorical for _, _, categorical in held.values()], bool))
     problem.rows_left_out = labels.rows - rows
     return problem, list(held)

@@ -9,10 +9,10 @@ import narwhals
 import numpy as np
 from scipy import sparse
 
-from streamsel.cells import is_sparse
-from streamsel.streams import Array
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Array
+from streamsel.data.vectors import as_array, as_frame, is_pandas
 from streamsel.transformers.values import read_times, read_value
-from streamsel.vectors import as_array, as_frame, is_pandas
 
 _PLAIN_KINDS = {"Boolean", *(f"{kind}{bits}" for kind in ("Int", "UInt", "Float") for bits in (8, 16, 32, 64))}
 

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from streamsel.core.labels import LabelMatrix
 from streamsel.core.selector import StreamSelector
 from streamsel.core.settings import ALPHA, checked_settings
+from streamsel.data.streams import Column, Retraction
+from streamsel.data.targets import Targets
 from streamsel.methods.omsfs import omsfs
 from streamsel.methods.problem import Problem, Ranking
-from streamsel.streams import Column, Retraction
 from streamsel.transformers.base import WindowSelector
 from streamsel.transformers.steady import keep_spare_places, keep_twins
 
@@ -86,7 +86,7 @@ class OMSFS(WindowSelector):
         ranking = keep_twins(problem, ranking, members)
         return keep_spare_places(problem, ranking, members, self.alpha) if self.rule == "joint" else ranking
 
-    def _learn_columns(self, labels: LabelMatrix, items: Iterator[Column | Retraction]) -> None:
+    def _learn_columns(self, labels: Targets, items: Iterator[Column | Retraction]) -> None:
         selector = StreamSelector(labels, self.k, self.rule, alpha=self.alpha, delta=self.delta)
         self._restart()
         self._tell_left_out(selector.rows_left_out)

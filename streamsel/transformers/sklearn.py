@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamsel.data.streams import Array
 from streamsel.methods.fisher_nrs import fisher_nrs
 from streamsel.methods.ig_mrmr import ig_mrmr
 from streamsel.methods.mfwig import mfwig
 from streamsel.methods.omsfs import omsfs
 from streamsel.methods.problem import Problem, Ranking
-from streamsel.streams import Array
 from streamsel.transformers.features import column_names, read_batch
 from streamsel.transformers.targets import LEFT_OUT, check_rows, read_labels
 

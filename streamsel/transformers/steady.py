@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from streamsel.cells import is_sparse
 from streamsel.core.screening import CHANCE
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Array
 from streamsel.limits import MAX_K
 from streamsel.methods.problem import Problem, Ranking
-from streamsel.streams import Array
 
 TWIN_CORRELATION = 0.9
 TWIN_RATIO = 1.25

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsel.cells import is_sparse
-from streamsel.core.labels import LabelMatrix, label_matrix
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Categorical, Labels
+from streamsel.data.targets import Targets, as_targets
+from streamsel.data.vectors import TRUTH, as_array, as_vector, is_missing, is_pandas, plain_name
 from streamsel.limits import MAX_LABELS, check_limit
-from streamsel.streams import Categorical, Labels
 from streamsel.transformers.features import column_names, plain_numbers
-from streamsel.vectors import TRUTH, as_array, as_vector, is_missing, is_pandas, plain_name
 
 LEFT_OUT = "Rows left out for a missing label: {:,}."
 NO_VARIETY = "the labels are the same, or missing, in every row"
@@ -87,11 +87,11 @@ def check_rows(X: Any, rows: int, y: Any, labelled: int) -> None:
         raise ValueError("the pandas index of y is not that of X; align it with y.reindex(X.index)")
 
 
-def read_labels(y: Any) -> LabelMatrix:
+def read_labels(y: Any) -> Targets:
     """Read the `y` of a whole problem: what `StreamSelector` takes, or a list of dicts."""
     if isinstance(y, list | tuple) and any(isinstance(target, Mapping) for target in y):
         return as_labels(_each_target(y))
-    return label_matrix(y)
+    return as_targets(y)
 
 
 def read_targets(y: Any) -> list[Any]:
@@ -141,7 +141,7 @@ def holds_labels(targets: Iterable[Any], so_far: bool | None = None) -> bool | N
 def _label_rows(y: Any, names: Any, rows: int) -> list[Any]:
     targets: list[Any] = [None] * rows
     try:
-        labels = label_matrix(Labels(y, names))
+        labels = as_targets(Labels(y, names))
     except ValueError as error:
         if str(error).endswith("has a missing label"):
             return targets  # A batch with no complete row is as good a part of a stream as any.
@@ -153,14 +153,14 @@ def _label_rows(y: Any, names: Any, rows: int) -> list[Any]:
     return targets
 
 
-def as_labels(targets: Sequence[Any]) -> LabelMatrix:
+def as_labels(targets: Sequence[Any]) -> Targets:
     """Return the targets as the methods take them. Targets that tell no two rows apart are refused."""
     known = [target for target in targets if target is not None]
     if not holds_labels(known):
         if len(set(known)) < 2:
             raise ValueError(NO_VARIETY)
         are_numbers = set(map(type, known)) <= {float, int, bool}
-        return label_matrix(np.array(targets, float if are_numbers else object))
+        return as_targets(np.array(targets, float if are_numbers else object))
     cells = list(chain.from_iterable(known))
     names = in_canonical_order(set(cells))
     if len(cells) == len(known) * len(names):
@@ -171,4 +171,4 @@ def as_labels(targets: Sequence[Any]) -> LabelMatrix:
     indices = np.fromiter(map(places.__getitem__, cells), np.uint16, len(cells))
     indices = indices[np.lexsort((indices, np.repeat(np.arange(len(known)), sizes)))]
     kept = None if len(known) == len(targets) else np.flatnonzero([target is not None for target in targets])
-    return LabelMatrix(np.concatenate(([0], sizes.cumsum())), indices, names, len(targets), kept)
+    return Targets(np.concatenate(([0], sizes.cumsum())), indices, names, len(targets), kept)

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from streamsel.streams import Array
-from streamsel.vectors import is_missing, plain_name, since_epoch
+from streamsel.data.streams import Array
+from streamsel.data.vectors import is_missing, plain_name, since_epoch
 
 _MICROSECOND = timedelta(microseconds=1)
 _NUMBERS = frozenset((int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_))

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from streamsel.core.counting import Target
+from streamsel.core.counting import PackedLabels
 from streamsel.core.graph import label_graph
-from streamsel.core.labels import LabelMatrix
 from streamsel.core.selector import StreamSelector
-from streamsel.streams import Array
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets
 from streamsel.views.trace import Trace
 
 MOST_LABELS, MOST_EDGES, MOST_FEATURES = 30, 60, 50
@@ -18,7 +18,7 @@ MOST_LABELS, MOST_EDGES, MOST_FEATURES = 30, 60, 50
 class LabelView:
     """The heaviest labels and the strongest links among them, which stay the same for a whole stream."""
 
-    def __init__(self, labels: LabelMatrix, target: Target) -> None:
+    def __init__(self, labels: Targets, target: PackedLabels) -> None:
         self._shown = np.argsort(-target.weights, kind="stable")[:MOST_LABELS]
         self._entropies = np.maximum(target.entropies[self._shown], 1e-12)
         graph = np.triu(label_graph(labels.only(self._shown)))

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from streamsel.connectors import iter_arff_columns, iter_arff_rows
-from streamsel.streams import Categorical, Labels
+from streamsel.data.streams import Categorical, Labels
 
 ATTRIBUTES = "a real; b {no,yes}; c {p,q,r}; l {0,1}; m {1,0}"
 DENSE = ["1.5,yes,r,1,0", "0,no,p,0,1", "?,?,?,?,1"]

@@ -12,12 +12,12 @@ from scipy import stats
 
 from streamsel import Categorical, StreamSelector
 from streamsel.core.blocks import read_column
-from streamsel.core.counting import Target
+from streamsel.core.counting import PackedLabels
 from streamsel.core.graph import label_graph, label_weights
 from streamsel.core.information import critical_statistic, log_chance
-from streamsel.core.labels import label_matrix
 from streamsel.core.regression import forward_gains
 from streamsel.core.screening import RELEVANCE, Screen
+from streamsel.data.targets import as_targets
 
 
 @given(seeds, sizes, rules, st.sampled_from([None, None, 0.03]))
@@ -35,13 +35,13 @@ def test_every_arrival_is_judged_as_the_reference_judges_it(seed, k, rule, delta
             slow.remove(fast.remove(fast.selected[0]).feature)
         assert set(fast.selected) == {member.name for member in slow.members}
         if rule == "joint":
-            assert fast.explained == pytest.approx(slow.stakes @ slow.squares(slow.members), abs=1e-8)
+            assert fast.explained == pytest.approx(slow.loss_weights @ slow.squares(slow.members), abs=1e-8)
             assert sum(fast.scores.values()) == pytest.approx(fast.explained, abs=1e-8)
 
 
 def screened(x, Y):
-    labels = label_matrix(Y)
-    return Screen(Target.of(labels, label_weights(labels))).one(read_column("x", x, labels))
+    labels = as_targets(Y)
+    return Screen(PackedLabels.of(labels, label_weights(labels))).one(read_column("x", x, labels))
 
 
 def bins_of(x):
@@ -75,7 +75,7 @@ def test_relevance_is_the_weighted_information_however_the_labels_are_packed(lab
     rng = np.random.default_rng(labels)
     x, Y = rng.normal(size=1500).round(), rng.random((1500, labels)) < density
     bins = naive.number_bins(x)
-    expected = label_weights(label_matrix(Y)) @ [naive.information(bins, y) for y in Y.T]
+    expected = label_weights(as_targets(Y)) @ [naive.information(bins, y) for y in Y.T]
     assert screened(x, Y).measures[RELEVANCE, 0] == pytest.approx(expected)
 
 
@@ -83,8 +83,8 @@ def test_relevance_is_the_weighted_information_however_the_labels_are_packed(lab
 def test_label_weights_solve_the_pagerank_equations(seed):
     Y = stream(seed, rows=64, columns=1, labels=5)[1]
     Y = np.column_stack([Y, np.zeros(64), np.ones(64)])
-    assert label_graph(label_matrix(Y))[0, 1] == pytest.approx(naive.information(Y[:, 0], Y[:, 1]), abs=1e-12)
-    assert label_weights(label_matrix(Y)) == pytest.approx(naive.label_weights(Y), abs=1e-9)
+    assert label_graph(as_targets(Y))[0, 1] == pytest.approx(naive.information(Y[:, 0], Y[:, 1]), abs=1e-12)
+    assert label_weights(as_targets(Y)) == pytest.approx(naive.label_weights(Y), abs=1e-9)
 
 
 def test_an_isolated_label_keeps_a_share_and_a_constant_one_has_none():
@@ -111,26 +111,26 @@ def test_round_off_stays_small_over_thousands_of_substitutions():
     assert sum(selector.counts[outcome] for outcome in ("significant", "added", "substituted")) > 2048
     codes = [slow.code(columns[name], naive.number_bins(columns[name]), False)[0] for name in selector.selected]
     members = [naive.SimpleNamespace(code=code) for code in codes]
-    assert selector.explained == pytest.approx(slow.stakes @ slow.squares(members), abs=1e-9)
+    assert selector.explained == pytest.approx(slow.loss_weights @ slow.squares(members), abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_scores_are_the_gains_of_greedy_least_squares(seed):
     rng = np.random.default_rng(seed)
-    codes, stakes = rng.normal(size=(30, 8)), rng.random(3)
+    codes, loss_weights = rng.normal(size=(30, 8)), rng.random(3)
     Y = codes @ rng.normal(size=(8, 3)) + rng.normal(size=(30, 3))
     slots = rng.permutation(8)[: seed % 9].tolist()
 
     def explained(chosen):
         fitted = codes[:, chosen] @ np.linalg.lstsq(codes[:, chosen], Y)[0]
-        return (fitted**2).sum(axis=0) @ stakes
+        return (fitted**2).sum(axis=0) @ loss_weights
 
     gains = {}
     for _ in slots:
         best = max(set(slots) - set(gains), key=lambda slot: explained([*gains, slot]))
         gains[best] = explained([*gains, best]) - sum(gains.values())
     fit = SimpleNamespace(gram=codes.T @ codes, cross=codes.T @ Y)
-    assert forward_gains(fit, stakes, slots) == pytest.approx([gains[slot] for slot in slots])
+    assert forward_gains(fit, loss_weights, slots) == pytest.approx([gains[slot] for slot in slots])
 
 
 def test_a_tie_in_gain_goes_to_the_earlier_slot():

@@ -13,7 +13,7 @@ from streamsel.connectors import BrokerError, Cluster, JobClient, MessageError, 
 from streamsel.connectors.kafka.history import History
 from streamsel.connectors.kafka.topics import ensure_topics
 from streamsel.connectors.messages.writing import Writer
-from streamsel.streams import Column, Labels
+from streamsel.data.streams import Column, Labels
 
 X = np.random.default_rng(0).normal(size=(100, 4))
 Y = X[:, :2] > 0

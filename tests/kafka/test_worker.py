@@ -14,8 +14,8 @@ from kafka.net.compat import KafkaNetClient
 
 from streamsel.connectors.kafka.cluster import BrokerError, Cluster
 from streamsel.connectors.kafka.log import Log
-from streamsel.connectors.kafka.topics import ensure_topics, read_table
-from streamsel.service.lane import DamagedState, Lane
+from streamsel.connectors.kafka.topics import ensure_topics, read_compacted
+from streamsel.service.partition_owner import DamagedState, PartitionOwner
 from streamsel.service.worker import Worker
 
 FLAGS = [0, 1] * 20
@@ -51,7 +51,7 @@ def serving(worker):
 def closed_job(cluster, running):
     for _ in range(300):
         assert not running.done(), running.exception()
-        if (job := json.loads(read_table(cluster, "selected").get(b"mail", b"{}"))).get("closed"):
+        if (job := json.loads(read_compacted(cluster, "selected").get(b"mail", b"{}"))).get("closed"):
             return job
         time.sleep(0.2)
     pytest.fail("the job never closed")
@@ -113,22 +113,22 @@ def lose_coordinators(monkeypatch, times):
     return tries
 
 
-def lane_of(cluster):
-    return Lane(cluster, TopicPartition(cluster.topic("features"), 0), {"state": 1, "selected": 1}, 1)
+def owner_of(cluster):
+    return PartitionOwner(cluster, TopicPartition(cluster.topic("features"), 0), {"state": 1, "selected": 1}, 1)
 
 
-def test_a_lane_goes_on_once_its_coordinator_is_back(cluster, monkeypatch):
-    tries, lane = lose_coordinators(monkeypatch, 3), lane_of(cluster)
-    assert lane.task.result(30).offset == 0
+def test_an_owner_goes_on_once_its_coordinator_is_back(cluster, monkeypatch):
+    tries, owner = lose_coordinators(monkeypatch, 3), owner_of(cluster)
+    assert owner.task.result(30).offset == 0
     assert len(tries) == 3
-    lane.abandon()
+    owner.abandon()
 
 
-def test_an_abandoned_lane_stops_waiting_for_its_coordinator(cluster, monkeypatch):
-    tries, lane = lose_coordinators(monkeypatch, 10**6), lane_of(cluster)
+def test_an_abandoned_owner_stops_waiting_for_its_coordinator(cluster, monkeypatch):
+    tries, owner = lose_coordinators(monkeypatch, 10**6), owner_of(cluster)
     until(lambda: tries)
-    lane.abandon()
-    assert "closed" in str(lane.task.exception(30))
+    owner.abandon()
+    assert "closed" in str(owner.task.exception(30))
 
 
 def test_compressed_input_is_read(cluster):

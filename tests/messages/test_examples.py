@@ -11,7 +11,7 @@ from streamsel.connectors.messages.codec import decode
 from streamsel.connectors.messages.parts import Assembler
 from streamsel.connectors.messages.reading import column_values
 from streamsel.connectors.messages.schema import Close
-from streamsel.service.desk import Desk
+from streamsel.service.partition_jobs import PartitionJobs
 
 PAGE = (Path(__file__).parents[2] / "docs" / "messages.md").read_text()
 JOB, SAME, PARTS, ROWS = (block.encode().splitlines() for block in re.findall(r"```json\n(.*?)```", PAGE, re.S))
@@ -19,10 +19,10 @@ JOB, SAME, PARTS, ROWS = (block.encode().splitlines() for block in re.findall(r"
 
 @pytest.mark.parametrize(("start", "end"), [(b"", b""), (b"\xef\xbb\xbf", b"\r\n"), (b"\r\n\t", b"\n\n")])
 def test_the_typed_job_selects_what_the_page_says(start, end):
-    desk = Desk({}, {})
+    jobs = PartitionJobs({}, {})
     for offset, line in enumerate(JOB):
-        desk.handle(b"weather", start + line + end, offset)
-    outputs = {output.kind: output.value for output in desk.flush().outputs}
+        jobs.handle(b"weather", start + line + end, offset)
+    outputs = {output.kind: output.value for output in jobs.flush().outputs}
     assert "errors" not in outputs
     selection = json.loads(outputs["selected"])
     assert selection["closed"]

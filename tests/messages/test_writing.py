@@ -14,7 +14,7 @@ from streamsel.connectors.messages.parts import Assembler
 from streamsel.connectors.messages.reading import column_values, job_labels
 from streamsel.connectors.messages.schema import RECORD_BYTES, Part
 from streamsel.connectors.messages.writing import Writer
-from streamsel.streams import Categorical, Labels
+from streamsel.data.streams import Categorical, Labels
 
 ROWS = 120
 CLASS = np.arange(ROWS) % 3

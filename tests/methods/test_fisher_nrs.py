@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from streamsel.core.labels import label_matrix
+from streamsel.data.targets import as_targets
 from streamsel.methods import fisher_score, rough_set
 from streamsel.methods.fisher_nrs import fisher_nrs
 from streamsel.methods.fisher_score import fisher_scores, label_pairs
@@ -153,7 +153,7 @@ def test_worked_fisher_score():
     ids=["positive", "negative", "unrelated"],
 )
 def test_worked_classes_of_a_pair(cells, classes):
-    pairs = label_pairs(label_matrix(np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], cells, axis=0)))
+    pairs = label_pairs(as_targets(np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], cells, axis=0)))
     assert pairs.inverses[:, 1] == pytest.approx([size and 1 / size for size in classes])
 
 

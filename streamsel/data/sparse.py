@@ -1,4 +1,4 @@
-"""scipy's sparse arrays as cells and back. For one column, its own conversions cost far more than judging it."""
+"""scipy's sparse arrays as entries and back. For one column, its own conversions cost far more than judging it."""
 
 import sys
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 
 def is_sparse(data: Any) -> bool:
@@ -35,12 +35,12 @@ def canonical(matrix: Any, kept: Array | None = None) -> Any:
     return matrix
 
 
-def column_cells(matrix: Any) -> Iterator[tuple[Array, Array]]:
+def column_entries(matrix: Any) -> Iterator[tuple[Array, Array]]:
     """Yield the rows and values of each column of a CSC matrix."""
     return ((matrix.indices[start:end], matrix.data[start:end]) for start, end in pairwise(matrix.indptr.tolist()))
 
 
-def vector_cells(vector: Any) -> tuple[Array, Array]:
+def vector_entries(vector: Any) -> tuple[Array, Array]:
     """Return the rising rows and the values of a sparse vector, or of a matrix with one row or one column."""
     shape, form, rows = vector.shape, vector.format, None
     if form == "coo":
@@ -52,7 +52,7 @@ def vector_cells(vector: Any) -> tuple[Array, Array]:
         if is_in_range and not np.count_nonzero(rows[1:] <= rows[:-1]):
             return rows, vector.data
     matrix = canonical(vector)
-    return next(column_cells(matrix if matrix.shape[1] == 1 else canonical(matrix.T)))
+    return next(column_entries(matrix if matrix.shape[1] == 1 else canonical(matrix.T)))
 
 
 def sparse_vector(rows: Array, values: Array, length: int) -> Any:

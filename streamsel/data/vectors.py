@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsel.cells import is_sparse, vector_cells
-from streamsel.streams import Array, Categorical
+from streamsel.data.sparse import is_sparse, vector_entries
+from streamsel.data.streams import Array, Categorical
 
 TRUTH = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 _NUMBERS = (numbers.Real, np.bool_, Decimal)
@@ -82,7 +82,7 @@ def as_vector(data: Any) -> Values:
     if type(data) is not np.ndarray:
         if is_sparse(data):
             _check_one_column(data.shape)
-            rows, values = vector_cells(data)
+            rows, values = vector_entries(data)
             return Values(math.prod(data.shape), values, rows)
         if str(getattr(data, "dtype", "")) == "category":
             return _categories(np.asarray(data, dtype=object).tolist())

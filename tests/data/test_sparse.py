@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from streamsel.cells import sparse_vector, vector_cells
-from streamsel.vectors import as_vector
+from streamsel.data.sparse import sparse_vector, vector_entries
+from streamsel.data.vectors import as_vector
 
 FORMS = [(shape, form) for shape in [(-1, 1), (1, -1)] for form in ["coo", "csr", "csc", "lil", "dok"]]
 
@@ -27,7 +27,7 @@ def test_a_row_out_of_range_is_refused(row, form):
     vector = sparse.csr_array(np.eye(8)[3]) if form == "csr" else sparse.csc_array(np.eye(8)[:, [3]])
     vector.indices[0] = row
     with pytest.raises(ValueError, match="out of range"):
-        vector_cells(vector)
+        vector_entries(vector)
 
 
 def test_a_quickly_made_vector_is_as_scipy_makes_it():

@@ -8,17 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from streamsel.cells import is_sparse
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Array, Categorical, Labels
+from streamsel.data.vectors import (
+    RowIndex,
+    Values,
+    as_array,
+    as_frame,
+    as_label,
+    as_vector,
+    is_pandas,
+    is_plain,
+    plain_name,
+)
 from streamsel.limits import MAX_LABELS, MAX_ROWS, check_limit
-from streamsel.streams import Array, Categorical, Labels
-from streamsel.vectors import RowIndex, Values, as_array, as_frame, as_label, as_vector, is_pandas, is_plain, plain_name
 
 QUANTILE_CLASSES = 5
 MOST_NUMBERED_CLASSES = 100
 
 
 @dataclass(eq=False)
-class LabelMatrix:
+class Targets:
     """The rows with no missing label. Row i carries the labels `indices[starts[i]:starts[i + 1]]`."""
 
     starts: Array
@@ -40,7 +50,7 @@ class LabelMatrix:
     def Y(self) -> Array:
         return self.dense(len(self.names))
 
-    def only(self, labels: Array) -> LabelMatrix:
+    def only(self, labels: Array) -> Targets:
         """Return the matrix of some of the labels, in the order given."""
         places = np.full(len(self.names), -1)
         places[labels] = np.arange(len(labels))
@@ -49,7 +59,7 @@ class LabelMatrix:
         rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
         indices = np.sort(rows * len(labels) + places[self.indices[cells]]) % max(len(labels), 1)
         names = [self.names[label] for label in labels]
-        return LabelMatrix(starts, indices.astype(np.uint16), names, self.rows, self.kept, self.index)
+        return Targets(starts, indices.astype(np.uint16), names, self.rows, self.kept, self.index)
 
     def dense(self, width: int) -> Array:
         """Return one byte a cell, padded with zeros to `width` columns."""
@@ -58,9 +68,9 @@ class LabelMatrix:
         return matrix
 
 
-def label_matrix(labels: Any) -> LabelMatrix:
+def as_targets(labels: Any) -> Targets:
     """Read a 0/1 matrix (dense, sparse or a frame), one target vector, or a `Labels` that holds either."""
-    if isinstance(labels, LabelMatrix):
+    if isinstance(labels, Targets):
         return labels
     names = None
     if isinstance(labels, Labels):
@@ -165,7 +175,7 @@ def _cut_at_quantiles(values: Array, distinct: Array) -> tuple[Array, list[Hasha
 
 def _complete_rows(
     count: int, rows: Array, labels: Array, values: Array, names: list[Hashable], index: RowIndex
-) -> LabelMatrix:
+) -> Targets:
     missing = values != values
     if len(wrong := np.flatnonzero((values != 1) & ~missing)):
         at = wrong[0]
@@ -179,4 +189,4 @@ def _complete_rows(
         sizes, labels = sizes[kept], labels[complete[rows]]
     starts = np.concatenate(([0], sizes.cumsum()))
     names = [name if is_plain(name) else str(name) for name in names]
-    return LabelMatrix(starts, labels.astype(np.uint16), names, count, kept, index)
+    return Targets(starts, labels.astype(np.uint16), names, count, kept, index)

@@ -24,8 +24,8 @@ from streamsel.connectors.messages.schema import (
     Row,
 )
 from streamsel.core.state import Piece
+from streamsel.service.changelog import OWN, PLACE, Changelog, by_owner, place_piece, read_place
 from streamsel.service.job import HEAD, Head, Job, digest
-from streamsel.service.ledger import OWN, PLACE, Ledger, by_owner, place_piece, read_place
 
 MAX_JOBS = 200
 # The open jobs of a partition may count on this much memory together.
@@ -53,7 +53,7 @@ class Flush(NamedTuple):
     tally: Counter[str]
 
 
-class Desk:
+class PartitionJobs:
     """`stored` is what earlier flushes left of kind "state". `source` names the input in refusals."""
 
     def __init__(self, stored: Mapping[bytes, bytes], source: Mapping[str, Any], max_jobs: int = MAX_JOBS) -> None:
@@ -64,7 +64,7 @@ class Desk:
         self._outputs: list[Output] = []
         self._tally: Counter[str] = Counter()
         self._parts = Assembler(lambda job, cause: self.refuse(job, self.offset - 1, cause))
-        self._ledger = Ledger()
+        self._changelog = Changelog()
         self.offset = 0
         self._restore(by_owner(stored))
         self._flushed = self.offset
@@ -164,7 +164,7 @@ class Desk:
         self._tally.update(Counter[str](job.selector.counts) - self._touched.pop(job.name))
 
     def _store(self, owner: str, pieces: Mapping[str, Piece]) -> None:
-        self._outputs += [Output("state", *change) for change in self._ledger.changes(owner, pieces)]
+        self._outputs += [Output("state", *change) for change in self._changelog.changes(owner, pieces)]
 
     def _own_pieces(self) -> dict[str, Piece]:
         return {PLACE: place_piece(self.offset), **dict(self._part_pieces())}
@@ -180,15 +180,15 @@ class Desk:
             self.offset = read_place(own.pop(PLACE, b""))
             for name in sorted(own):
                 self._parts.add(*msgspec.msgpack.decode(own[name], type=tuple[str, Part]))
-            self._ledger.note(OWN, self._own_pieces())
+            self._changelog.note(OWN, self._own_pieces())
         for name, pieces in owners.items():
             head = msgspec.msgpack.decode(pieces.get(HEAD, b""), type=Head)
             if head.closed:
                 self._closed[name] = head
-                self._ledger.note(name, {HEAD: Piece(None, bytes)})
+                self._changelog.note(name, {HEAD: Piece(None, bytes)})
             else:
                 self._jobs[name] = Job.restore(name, head, pieces)
-                self._ledger.note(name, self._jobs[name].pieces())
+                self._changelog.note(name, self._jobs[name].pieces())
 
 
 def footprint(rows: int, labels: int, k: int | None) -> int:

@@ -21,7 +21,7 @@ class Place(msgspec.Struct):
     offset: int
 
 
-class Ledger:
+class Changelog:
     """A key is a job's name, NUL, and the name of a piece."""
 
     def __init__(self) -> None:

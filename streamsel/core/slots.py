@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import step
-from streamsel.streams import Array
+from streamsel.data.streams import Array
 
 NOBODY = -1
 TIE = 1e-9
 
 
-class Roster(NamedTuple):
+class Slots(NamedTuple):
     """For each slot: its member's arrival, from 1, or 0 if it is free; its relevance; its information on each label."""
 
     arrivals: Array
@@ -19,8 +19,8 @@ class Roster(NamedTuple):
     information: Array
 
     @staticmethod
-    def empty(labels: int, slots: int) -> Roster:
-        return Roster(np.zeros(slots, np.int64), np.zeros(slots), np.zeros((slots, labels)))
+    def empty(labels: int, capacity: int) -> Slots:
+        return Slots(np.zeros(capacity, np.int64), np.zeros(capacity), np.zeros((capacity, labels)))
 
 
 class Candidate(NamedTuple):

@@ -1,4 +1,4 @@
-"""One input partition on Kafka: take it over, and commit what its desk brings about."""
+"""One input partition on Kafka: take it over, and commit what its jobs bring about."""
 
 import threading
 import time
@@ -10,10 +10,10 @@ import msgspec
 from kafka import OffsetAndMetadata, TopicPartition
 
 from streamsel.connectors.kafka.cluster import Cluster
-from streamsel.connectors.kafka.compacted import Writer
-from streamsel.connectors.kafka.topics import read_table
+from streamsel.connectors.kafka.compacted import ChunkWriter
+from streamsel.connectors.kafka.topics import read_compacted
 from streamsel.connectors.messages.codec import in_parts
-from streamsel.service.desk import Desk, Flush
+from streamsel.service.partition_jobs import Flush, PartitionJobs
 
 TRANSACTION_SECONDS = 60
 COMPACTED = ("state", "selected")
@@ -23,22 +23,22 @@ class DamagedState(ValueError):
     """The state topic holds what this release cannot read. Trying again would not help."""
 
 
-class Lane:
+class PartitionOwner:
     """Its slow work runs on other threads, one `task` at a time. After any failure it is thrown away whole."""
 
     def __init__(self, cluster: Cluster, source: TopicPartition, partitions: dict[str, int], max_jobs: int) -> None:
         self.source, self._cluster, self._partitions = source, cluster, partitions
-        self.desk: Desk | None = None
+        self.jobs: PartitionJobs | None = None
         self._producer: Any = None
-        self._writers: dict[str, Writer] = {}
+        self._writers: dict[str, ChunkWriter] = {}
         self._abandoned = False
         self.since = time.monotonic()
         self.task: Future[Any] | None = in_background(lambda: self._take_over(max_jobs))
 
     def commit(self) -> None:
-        """Start a transaction with all that the desk has. The desk may go on meanwhile."""
-        assert self.desk is not None
-        flush, self.since = self.desk.flush(), time.monotonic()
+        """Start a transaction with all that the jobs have brought about. They may go on meanwhile."""
+        assert self.jobs is not None
+        flush, self.since = self.jobs.flush(), time.monotonic()
         self.task = in_background(lambda: self._transact(flush))
 
     def abandon(self) -> None:
@@ -47,7 +47,7 @@ class Lane:
         if self._producer is not None:
             in_background(self._producer.abandon)
 
-    def _take_over(self, max_jobs: int) -> Desk:
+    def _take_over(self, max_jobs: int) -> PartitionJobs:
         """Fence the last owner first: only then is the state final, and a stalled owner can never add to it."""
         partition = self.source.partition
         self._producer = self._cluster.producer(
@@ -59,10 +59,10 @@ class Lane:
         if self._abandoned:
             self._producer.abandon()
         self._producer.init_transactions()
-        tables = {kind: read_table(self._cluster, kind, partition % self._partitions[kind]) for kind in COMPACTED}
-        self._writers = {kind: Writer(table) for kind, table in tables.items()}
+        tables = {kind: read_compacted(self._cluster, kind, partition % self._partitions[kind]) for kind in COMPACTED}
+        self._writers = {kind: ChunkWriter(table) for kind, table in tables.items()}
         try:
-            return Desk(tables["state"], {"topic": self.source.topic, "partition": partition}, max_jobs)
+            return PartitionJobs(tables["state"], {"topic": self.source.topic, "partition": partition}, max_jobs)
         except (ValueError, msgspec.DecodeError) as error:
             raise DamagedState(f"cannot read {self._cluster.topic('state')}, partition {partition}: {error}") from None
 
@@ -102,5 +102,5 @@ def in_background[T](work: Callable[[], T]) -> Future[T]:
         except Exception as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, daemon=True, name="streamsel-lane").start()
+    threading.Thread(target=run, daemon=True, name="streamsel-owner").start()
     return future

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from samples import rules, seeds, sizes, stream
 
 from streamsel import StreamSelector
-from streamsel.connectors.kafka.compacted import Table, Writer
+from streamsel.connectors.kafka.compacted import CompactedTable
 from streamsel.connectors.messages.codec import encode
-from streamsel.service.desk import Desk
+from streamsel.service.partition_jobs import PartitionJobs
 
 
 class Office:
-    """A desk and what it has committed."""
+    """A jobs and what it has committed."""
 
     def __init__(self, **limits):
         self.state, self.selected, self.said, self.limits = {}, {}, defaultdict(list), limits
@@ -25,14 +25,14 @@ class Office:
         self.take_over()
 
     def take_over(self):
-        self.desk = Desk(self.state, {"topic": "in", "partition": 3}, **self.limits)
+        self.jobs = PartitionJobs(self.state, {"topic": "in", "partition": 3}, **self.limits)
 
     def send(self, message, key=b"job"):
-        self.desk.handle(key, encode({"v": 1} | message) if isinstance(message, dict) else message, self.desk.offset)
+        self.jobs.handle(key, encode({"v": 1} | message) if isinstance(message, dict) else message, self.jobs.offset)
 
     def commit(self):
         self.written = []
-        for kind, key, value in self.desk.flush().outputs:
+        for kind, key, value in self.jobs.flush().outputs:
             if kind in ("state", "selected"):
                 table = getattr(self, kind)
                 table.pop(key) if value is None else table.update({key: value})
@@ -70,8 +70,8 @@ def test_a_crash_at_any_moment_loses_and_doubles_nothing(seed, k, rule, random):
         messages += parts(message) if j % 7 == 0 else [message]
     messages += [{"type": "retract", "name": 2}, {"type": "close"}]
     office, crashes = Office(), 12
-    while office.desk.offset < len(messages):
-        office.send(messages[office.desk.offset])
+    while office.jobs.offset < len(messages):
+        office.send(messages[office.jobs.offset])
         if random.random() < 0.4:
             office.commit()
         if crashes and random.random() < 0.3:
@@ -219,10 +219,10 @@ def test_only_what_changed_is_stored_again(office):
 
 
 def test_a_long_value_is_cut_up_and_leaves_nothing_behind():
-    table, present = Table(), {}
+    table, present = CompactedTable(), {}
     for size in (2_000_000, 900_000, 2_700_001, 0, None):
         value = None if size is None else np.random.default_rng(size).bytes(size)
-        for record in Writer(present).records(b"key", value):
+        for record in ChunkWriter(present).records(b"key", value):
             assert len(record.value or b"") <= 900_000
             table.apply(*record)
         present = table.values()
