@@ -51,7 +51,7 @@ class PackedLabels(NamedTuple):
         xlogx, log_tests = xlogx_table(rows), math.log(np.count_nonzero(squares) or 1)
         entropies = (xlogx[rows] - (xlogx[positives] + xlogx[rows - positives])) / rows
         return PackedLabels(
-            labels.starts, labels.indices, lanes, positives, weights, loss_weights, entropies, xlogx, log_tests
+            rows, labels.starts, labels.indices, lanes, positives, weights, loss_weights, entropies, xlogx, log_tests
         )
 
 

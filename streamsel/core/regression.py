@@ -108,9 +108,9 @@ def fill_losses(loss_weights: Array, fit: Fit, trial: Trial, weight: float, out:
     for slot in range(len(out)):
         out[slot] = 0.0
     for label in range(len(loss_weights)):
-        stake, shift = loss_weights[label], trial.left[label] * weight
+        loss_weight, shift = loss_weights[label], trial.left[label] * weight
         for slot in range(len(out)):
-            out[slot] += stake * (fit.slopes[label, slot] - shift * trial.loadings[slot]) ** 2
+            out[slot] += loss_weight * (fit.slopes[label, slot] - shift * trial.loadings[slot]) ** 2
     for slot in range(len(out)):
         diagonal = fit.inverse[slot, slot]
         out[slot] = out[slot] / (diagonal + trial.loadings[slot] ** 2 * weight) if diagonal else 0.0
