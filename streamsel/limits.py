@@ -2,6 +2,7 @@
 
 MAX_ROWS = 50_000_000
 MAX_LABELS = 10_000
+MAX_CLASS_CELLS = 200_000_000  # Rows times the label columns that hold classes or numbers, which are dense.
 MAX_K = 5_000
 
 

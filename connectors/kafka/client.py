@@ -18,10 +18,10 @@ from streamsel.connectors.kafka.topics import ensure_topics
 from streamsel.connectors.messages.codec import Format
 from streamsel.connectors.messages.reading import job_length
 from streamsel.connectors.messages.schema import VERSION, Close, Delete, Message, Open, Vector
-from streamsel.connectors.messages.tables import split
 from streamsel.connectors.messages.writing import Writer
+from streamsel.data.index import RowIndex, index_of
 from streamsel.data.streams import Labels
-from streamsel.data.vectors import RowIndex, is_pandas
+from streamsel.data.table import as_table
 
 TOPIC_OF = {"columns": "features", "rows": "rows"}
 
@@ -90,8 +90,7 @@ class JobClient:
         self.flush()
         self._opened = self._last_sent()
         self._length = job_length(message)
-        labels = labels.values if isinstance(labels, Labels) else labels
-        self._index = RowIndex(labels.index if is_pandas(labels) else None)
+        self._index = RowIndex(index_of(labels.values if isinstance(labels, Labels) else labels))
 
     def taken(self, opening: Open | None) -> tuple[str | None, bool]:
         """Return how a job of this name stands in the way of `opening` (None for rows), and whether one has begun."""
@@ -119,21 +118,15 @@ class JobClient:
         `categorical` holds True or False for each column.
         """
         self._need("columns")
-        own, width, columns = split(X)
-        if isinstance(names, str):
-            raise ValueError("names must be a sequence with a name for each feature, not one string")
-        names = list((own or range(self._added, self._added + width)) if names is None else names)
-        flags = [False] * width if categorical is None else list(categorical)
-        if len(names) != width or len(flags) != width:
-            what = f"{len(names):,} names" if len(names) != width else f"{len(flags):,} categorical flags"
-            raise ValueError(f"got {what} for {width:,} features")
+        table = as_table(X, names, categorical)
+        self._index.check(table.index)
+        names = range(self._added, self._added + table.width) if table.names is None else table.names
         # Whatever can be refused is refused before any is sent, without a second copy of the table.
-        for name, column in zip(names, columns, strict=True):
+        for name, column in zip(names, table.columns(), strict=True):
             self._vector(name, column, writer=Writer())
-        vectors = map(self._vector, names, split(X)[2], flags, strict=False)
-        for message in self._writer.batches(vectors):
+        for message in self._writer.batches(map(self._vector, names, table.columns(), table.categorical, strict=True)):
             self.send(message)
-        self._added += width
+        self._added += table.width
 
     def retract(self, name: Hashable) -> None:
         """Withdraw a feature that came earlier."""
@@ -234,7 +227,7 @@ class JobClient:
     def _vector(self, name: Hashable, values: Any, categorical: bool = False, writer: Writer | None = None) -> Vector:
         vector = (writer or self._writer).vector(name, values, self._length)
         try:
-            self._index.check(values)
+            self._index.check(index_of(values))
         except ValueError as error:
             raise ValueError(f"column {name!r:.100}: {error}") from None
         vector.categorical |= bool(categorical)

@@ -1,6 +1,5 @@
 """The columns of a message as arrays, checked before anything of a declared size is made."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,10 @@ from msgspec import Struct
 from streamsel.connectors.messages.schema import MAX_JOB_LABELS, MAX_JOB_ROWS, MessageError, Open, Vector
 from streamsel.data.sparse import sparse_vector
 from streamsel.data.streams import Array, Categorical, Labels
+from streamsel.data.table import as_table, check_distinct
+from streamsel.data.targets import as_targets
+from streamsel.data.vectors import Values, as_vector
+from streamsel.limits import check_limit
 
 VALUE, ROW = np.dtype("<f8"), np.dtype("<u4")
 _ONE = np.ones(1, VALUE).tobytes()
@@ -102,57 +105,42 @@ def job_length(message: Open) -> int:
     return length
 
 
-def job_width(message: Open) -> int:
-    """Return the labels of a job. Each class of a single categorical target makes one."""
-    if len(message.labels) > 1 or not (target := packed(message.labels[0], length := job_length(message))).categorical:
-        return len(message.labels)
-    codes = np.frombuffer(target.values, VALUE)
-    classes = np.union1d(codes[~np.isnan(codes)], [0] if len(codes) < length else [])
-    if len(classes) > MAX_JOB_LABELS:
-        raise _refusal(target, f"it has {len(classes):,} classes, and the limit is {MAX_JOB_LABELS:,}")
-    if target.levels and not np.isin(classes, np.arange(len(target.levels))).all():
-        raise _refusal(target, f"it has {len(target.levels):,} levels, and a code that is none of them")
-    return len(classes)
-
-
 def job_labels(message: Open) -> Labels:
-    """Return one target vector, or a sparse 0/1 matrix."""
-    from scipy import sparse
-
+    """Return one target vector, a sparse matrix of numbers, or else the columns by name."""
     length, names = job_length(message), [vector.name for vector in message.labels]
-    if len(names) == 1:
-        job_width(message)
-        return Labels(column_values(message.labels[0], length), names)
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise MessageError(f"{count} labels are named {name!r:.100}")
-    cells = [_label_cells(packed(vector, length), length) for vector in message.labels]
-    starts = np.cumsum([0, *(len(at) for at, _ in cells)])
-    at, data = (np.concatenate(side) for side in zip(*cells, strict=True))
-    return Labels(sparse.csc_array((data, at.astype(np.int64), starts), (length, len(names))), names)
+    columns = [column_values(vector, length) for vector in message.labels]
+    try:
+        check_distinct(names, "labels")
+        labels = Labels(columns[0] if len(names) == 1 else dict(zip(names, columns, strict=True)), names)
+        check_limit("classes", len(as_targets(labels).names), MAX_JOB_LABELS)
+    except ValueError as error:
+        raise MessageError(str(error)) from None
+    if len(names) > 1 and not any(isinstance(column, Categorical) for column in columns):
+        from scipy import sparse
+
+        return Labels(sparse.csc_array(as_table(labels.values).matrix), names)
+    return labels
 
 
-def _label_cells(label: Packed, length: int) -> tuple[Array, Array]:
-    if label.categorical:
-        raise _refusal(label, "each of several labels must be 0 or 1, not categories")
-    rows, values = entries(label, length)
-    at = np.flatnonzero(values)
-    rows, values = at if rows is None else rows[at], values[at]
-    if len(wrong := np.flatnonzero((values != 1) & ~np.isnan(values))):
-        raise _refusal(label, f"it is {values[wrong[0]]} in row {rows[wrong[0]]:,}; labels must be 0 or 1")
-    return rows, values
+def job_width(message: Open) -> int:
+    """Return the labels of a job. Each class of a target makes one."""
+    return len(as_targets(job_labels(message)).names)
 
 
 def _from_list(vector: Vector, values: list[Any]) -> tuple[bytes, list[Any] | None]:
     kinds = set(map(type, values))
-    if str not in kinds:
-        return np.array(values, VALUE).tobytes(), vector.levels
-    if kinds - {str, type(None)}:
+    if str in kinds and kinds - {str, type(None)}:
         raise _refusal(vector, "it mixes text and numbers; write a missing value as null")
     # In a sparse column, code 0 is the category of the rows that are not listed.
-    codes: dict[Any, int] = {} if vector.rows is None else {"": 0}
-    numbers = [None if value is None else codes.setdefault(value, len(codes)) for value in values]
-    return np.array(numbers, VALUE).tobytes(), list(codes)
+    is_sparse, is_text = vector.rows is not None, str in kinds
+    try:
+        if is_text and (is_sparse or vector.categorical or vector.levels is not None):
+            column = as_vector(Categorical([""] * is_sparse + values))
+            return column.values[is_sparse:].tobytes(), list(column.levels or ())
+        column = Values(len(values), np.array(values, VALUE)) if is_sparse or vector.levels else as_vector(values)
+    except (ValueError, OverflowError) as error:
+        raise _refusal(vector, str(error)) from None
+    return column.values.astype(VALUE).tobytes(), vector.levels if column.levels is None else list(column.levels)
 
 
 def _refusal(vector: Vector | Packed, cause: str) -> MessageError:

@@ -31,7 +31,7 @@ class Vector(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tru
     """
 
     name: Name
-    values: list[bool | float | str | None] | bytes | None = None
+    values: list[bool | int | float | str | None] | bytes | None = None
     rows: list[RowNumber] | bytes | None = None
     length: Annotated[int, Meta(ge=1, le=MAX_JOB_ROWS)] | None = None
     categorical: bool = False

@@ -25,9 +25,10 @@ from streamsel.connectors.messages.schema import (
     Row,
     Vector,
 )
-from streamsel.connectors.messages.tables import split
-from streamsel.data.streams import Array, Categorical, Labels
-from streamsel.data.vectors import Values, as_label, as_vector, is_missing
+from streamsel.data.scalars import is_missing
+from streamsel.data.streams import Array
+from streamsel.data.targets import as_label, target_table
+from streamsel.data.vectors import Values, as_vector, settle
 from streamsel.limits import check_limit
 
 # What a batch leaves for its envelope, which may hold the job's name.
@@ -47,7 +48,7 @@ class Writer:
         return in_parts(encode(message, self.format), self.format, self.job)
 
     def opening(self, labels: Any, **settings: Any) -> Open:
-        """Take a 0/1 matrix (dense, sparse or a frame), one target vector, or a `Labels` that holds either."""
+        """Take labels in any form that `StreamSelector` does."""
         vectors = [self.vector(name, column) for name, column in _label_columns(labels)]
         given = {name: _plain(value) for name, value in settings.items() if value is not None}
         message = Open(v=VERSION, job=self.job, labels=vectors, **given)
@@ -125,32 +126,22 @@ class Writer:
         return [None if n != n else int(n) if n.is_integer() and abs(n) < 1e15 else n for n in values.tolist()]
 
 
-def _label_columns(labels: Any) -> list[tuple[Hashable, Values]]:
-    names = None
-    if isinstance(labels, Labels):
-        labels, names = labels.values, labels.names
-    if isinstance(labels, Categorical) or (not hasattr(labels, "columns") and np.ndim(labels) == 1):
-        target = as_vector(labels)
-        if names is None and target.levels is None and np.isin(target.values[~np.isnan(target.values)], (0, 1)).all():
-            target = target._replace(levels=())  # With a name, 0 and 1 are one label. Without, they are two classes.
-        own: list[Hashable] | None = ["target"]
-        columns = [target]
-    else:
-        own, width, parts = split(labels)
-        check_limit("labels", width, MAX_JOB_LABELS)
-        columns = list(map(as_vector, parts))
-    names = list((own or range(len(columns))) if names is None else names)
-    if len(names) != len(columns) or not names:
-        raise ValueError(f"got {len(names)} label names for {len(columns)} labels")
-    pairs = list(zip(names, columns, strict=True))
-    return pairs if len(pairs) == 1 else [(name, _label(name, column)) for name, column in pairs]
-
-
-def _label(name: Hashable, column: Values) -> Values:
-    """Return one of several labels as a sparse column of numbers."""
-    length, values, rows, _ = as_label(name, column)
-    at = np.flatnonzero(values)
-    return Values(length, values[at], at if rows is None else rows[at])
+def _label_columns(labels: Any) -> Iterator[tuple[Hashable, Values]]:
+    table, named, known = target_table(labels)
+    check_limit("labels", table.width, MAX_JOB_LABELS)
+    for name, column, is_categorical in zip(table.keys, table.columns(), table.categorical, strict=True):
+        if not known.all():
+            column = Values(table.rows, np.where(known, column.dense(), np.nan), None, column.levels)
+        label = as_label(column)
+        if table.width > 1 and label is not None:
+            at = np.flatnonzero(label.values)
+            column = Values(table.rows, label.values[at], at if label.rows is None else label.rows[at])
+        elif is_categorical or (label is not None and (named is False or column.levels)):
+            # With a name, 0 and 1 are one label. Without, they are two classes.
+            column = column._replace(levels=column.levels or ())
+        else:
+            column = settle(column)
+        yield "target" if named is False else name, column
 
 
 def _plain(value: Any) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamsel._jit import bare_kernel, step
 from streamsel.core.blocks import Block
+from streamsel.data.scalars import EXACT
 from streamsel.data.streams import Array
 
 MISSING = 0
@@ -279,21 +280,24 @@ def bin_categories(values: Array, base: float, tally: Array, bins: Array) -> tup
 
 @step
 def counts_rows(values: Array, seen: Array) -> bool:
-    """Tell a row number: distinct whole numbers that only rise, only fall, or fill half of their range."""
-    low, high, count, rises, falls = np.inf, -np.inf, 0, True, True
+    """Tell a row number, in any order: distinct whole numbers that fill half of the steps from least to most."""
+    first, low, high, count, stride = np.nan, np.inf, -np.inf, 0, 0.0
     for i in range(len(values)):
         if values[i] == values[i]:
-            if values[i] - np.floor(values[i]) != 0:
+            if values[i] != np.floor(values[i]) or abs(values[i]) >= EXACT:
                 return False
-            rises, falls = rises and values[i] > high, falls and values[i] < low
+            first = values[i] if count == 0 else first
             low, high, count = min(low, values[i]), max(high, values[i]), count + 1
-    if rises or falls or high - low >= 2 * count:
-        return (rises or falls) and count > 2
+            rest = abs(values[i] - first)
+            while stride != 1 and rest:  # Euclid's algorithm.
+                stride, rest = rest, stride % rest
+    if count <= 2 or not (count - 1) * stride <= high - low < 2 * count * stride:
+        return False
     for i in range(2 * count):
         seen[i] = 0
     for i in range(len(values)):
         if values[i] == values[i]:
-            if seen[int(values[i] - low)]:
+            if seen[int((values[i] - low) / stride)]:
                 return False
-            seen[int(values[i] - low)] = 1
+            seen[int((values[i] - low) / stride)] = 1
     return True

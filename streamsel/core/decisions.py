@@ -53,27 +53,24 @@ class Decision(NamedTuple):
     member: Hashable = None
     arrival: int = 0
     explained: float | None = None
-
-    @property
-    def kept(self) -> bool:
-        return self.outcome in KEPT
-
-    @property
-    def reason(self) -> str:
-        words = [REASONS[self.outcome].format(member=self.member)]
-        if self.outcome is Outcome.RETRACTED:
-            return words[0] if self.removed else "retracted on request, but it was not a member"
-        if self.feature in self.removed:
-            words.append("its older version left")
-        told = (self.feature, self.member) if self.outcome is Outcome.SUBSTITUTED else (self.feature,)
-        if others := [repr(name) for name in self.removed if name not in told]:
-            words.append(f"it replaced {', '.join(others)}")
-        return "; ".join(words)
+    kept: bool = False
+    reason: str = ""
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the fields and the reason as built-in values, ready for JSON."""
-        fields = {"outcome": self.outcome.value, "removed": list(self.removed)}
-        return self._asdict() | fields | {"kept": self.kept, "reason": self.reason}
+        """Return the fields as built-in values, ready for JSON."""
+        return self._asdict() | {"outcome": self.outcome.value, "removed": list(self.removed)}
+
+
+def reason_for(feature: Hashable, outcome: Outcome, removed: tuple[Hashable, ...], member: Hashable) -> str:
+    reason = REASONS[outcome].format(member=member)
+    if outcome is Outcome.RETRACTED:
+        return reason if removed else f"{reason}, but it was not a member"
+    if feature in removed:
+        reason += "; its older version left"
+    told = (feature, member) if outcome is Outcome.SUBSTITUTED else (feature,)
+    if removed and (others := [repr(name) for name in removed if name not in told]):
+        reason += f"; it replaced {', '.join(others)}"
+    return reason
 
 
 class Verdicts(NamedTuple):
@@ -100,7 +97,8 @@ class Verdicts(NamedTuple):
             removed = (name, *removed)
         outcome = OUTCOMES[self.outcomes.item(at)]
         blamed, explained = self._name(member) if member else None, self.explained.item(at) if outcome in KEPT else None
-        return Decision(name, outcome, self.relevance.item(at), removed, blamed, self.first + at, explained)
+        facts = self.relevance.item(at), removed, blamed, self.first + at, explained, outcome in KEPT
+        return Decision(name, outcome, *facts, reason_for(name, outcome, removed, blamed))
 
     def changes(self) -> list[int]:
         changed = self.outcomes < len(KEPT)

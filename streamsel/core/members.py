@@ -8,7 +8,7 @@ import numpy as np
 
 from streamsel.core import loop
 from streamsel.core.counting import Counts, PackedLabels
-from streamsel.core.decisions import OUTCOMES, Decision, Outcome, Verdicts
+from streamsel.core.decisions import OUTCOMES, Decision, Outcome, Verdicts, reason_for
 from streamsel.core.joint import Joint
 from streamsel.core.loop import LOGGED, MEMBERS, SEEN, TALLIES, Bars, DecisionLog
 from streamsel.core.pairwise import Pairwise
@@ -73,11 +73,12 @@ class Members:
 
     def retract(self, name: Hashable) -> Decision:
         self.outcomes[OUTCOMES.index(Outcome.RETRACTED)] += 1
-        if name not in self.by_name:
-            return Decision(name, Outcome.RETRACTED, 0.0)
-        relevance = float(self.slots.relevance[self.by_name[name].slot])
-        self._remove(name)
-        return Decision(name, Outcome.RETRACTED, relevance, (name,))
+        relevance, removed = 0.0, (name,) if name in self.by_name else ()
+        if removed:
+            relevance = float(self.slots.relevance[self.by_name[name].slot])
+            self._remove(name)
+        reason = reason_for(name, Outcome.RETRACTED, removed, None)
+        return Decision(name, Outcome.RETRACTED, relevance, removed, reason=reason)
 
     def restore(self, by_name: dict[Hashable, Member]) -> None:
         self.by_name = by_name

@@ -9,16 +9,17 @@ import numpy as np
 
 from streamsel._html import summary
 from streamsel.core import state
-from streamsel.core.blocks import read_column, read_table
+from streamsel.core.blocks import checked_column, column_block, table_blocks
 from streamsel.core.counting import PackedLabels
 from streamsel.core.decisions import OUTCOMES, Decision, Decisions, Outcome, Pick, Verdicts
 from streamsel.core.graph import label_weights
 from streamsel.core.members import Members
 from streamsel.core.screening import Screen
 from streamsel.core.settings import ALPHA, checked_settings
+from streamsel.data.scalars import plain_name
 from streamsel.data.streams import Array
+from streamsel.data.table import as_table
 from streamsel.data.targets import Targets, as_targets
-from streamsel.data.vectors import plain_name
 from streamsel.files import atomic_write
 
 
@@ -28,7 +29,7 @@ class StreamSelector:
     Parameters
     ----------
     labels
-        A 0/1 matrix of rows by labels (dense, sparse or a frame), one target vector, or a `Labels`.
+        A table of labels or targets, one target vector, each row's tags, or a `Labels`.
         Rows with a missing label are left out.
     k
         The most features to keep. Without it, the rule decides how many earn a place.
@@ -73,19 +74,20 @@ class StreamSelector:
     def add(self, name: Hashable, values: Any) -> Decision:
         """Judge one feature: numbers, booleans or categories, dense or sparse, with None or NaN for missing."""
         name = name if type(name) is str else plain_name(name)
-        return self._members.judge_one(name, self._screen.one(read_column(name, values, self.labels)))
+        block = column_block(checked_column(name, values, self.labels), self.labels.kept)
+        return self._members.judge_one(name, self._screen.one(block))
 
     def add_many(self, X: Any, names: Any = None, *, categorical: Any = None) -> Decisions:
-        """Judge the columns of an array, sparse matrix or frame, exactly as `add` would one by one.
+        """Judge the columns of an array, sparse matrix, frame or dict, exactly as `add` would one by one.
 
         Unnamed columns are named by their place in the stream, from 0. `categorical` has True for each column
         whose numbers stand for unordered categories.
         """
-        table = read_table(X, self.labels, names, categorical)
+        table = as_table(X, names, categorical)
         names = range(self.seen, self.seen + table.width) if table.names is None else table.names
         start = 0
         verdicts: list[Verdicts] = []
-        for block in self._screen.each(table.blocks):
+        for block in self._screen.each(table_blocks(table, self.labels)):
             stop = start + block.measures.shape[1]
             verdicts += self._members.judge(names[start:stop], block)
             start = stop
@@ -202,8 +204,13 @@ class StreamSelector:
         self._start(*state.join(pieces))
         return self
 
-    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
-        return type(self).from_bytes, (self.to_bytes(),)
+    def __getstate__(self) -> tuple[bytes, list[Hashable]]:
+        """A copy or a pickle carries the names that a file cannot."""
+        others: list[Hashable] = []
+        return state.dump(self.labels, self._members, others), others
+
+    def __setstate__(self, copied: tuple[bytes, list[Hashable]]) -> None:
+        self._start(*state.load(*copied))
 
 
 def shortfall(k: int | None, found: int) -> str | None:

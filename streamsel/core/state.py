@@ -5,7 +5,7 @@ A file is a signature, a format version, a checksum, and a MessagePack map of th
 
 import struct
 import zlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any, NamedTuple
 
@@ -16,15 +16,15 @@ from streamsel.core.counting import PackedLabels
 from streamsel.core.decisions import KEPT, OUTCOMES, Outcome
 from streamsel.core.loop import RELEVANT, SEEN
 from streamsel.core.members import SLOT_STEP, Member, Members
+from streamsel.core.names import dump_name, load_name
 from streamsel.core.settings import checked_settings
+from streamsel.data.index import RowIndex
 from streamsel.data.streams import Array
 from streamsel.data.targets import Targets
-from streamsel.data.vectors import RowIndex, is_plain
 from streamsel.limits import MAX_K, MAX_LABELS, MAX_ROWS
 
 SIGNATURE = b"streamsel selector\n"
 VERSION = 1
-DEEPEST_NAME = 100  # Tuples within tuples; far more would exhaust the stack.
 HEADER = struct.Struct(f"<{len(SIGNATURE)}sHI")
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
@@ -66,47 +66,48 @@ class Piece(NamedTuple):
     make: Callable[[], bytes]
 
 
-def pieces(labels: Targets, members: Members) -> dict[str, Piece]:
+def pieces(labels: Targets, members: Members, others: list[Hashable] | None = None) -> dict[str, Piece]:
     """Return the state by name: the labels, the counters, the members, and each member's column."""
     arrays, arrivals = members.arrays(), members.slots.arrivals
     columns, entries = arrays.pop("columns"), int(members.outcomes[: len(KEPT)].sum())
     return {
-        "labels": Piece(None, partial(_dump_labels, labels, members.target.weights)),
+        "labels": Piece(None, partial(_dump_labels, labels, members.target.weights, others)),
         "counters": Piece(members.outcomes.tobytes(), partial(_dump_counters, members)),
-        "members": Piece((entries, arrivals.tobytes()), partial(_dump_members, members, arrays)),
+        "members": Piece((entries, arrivals.tobytes()), partial(_dump_members, members, arrays, others)),
         **{f"column {m.slot}": Piece(m.arrival, partial(_pack, columns[m.slot])) for m in members.by_name.values()},
     }
 
 
-def join(saved: Mapping[str, bytes]) -> tuple[Targets, Members]:
+def join(saved: Mapping[str, bytes], others: Sequence[Hashable] = ()) -> tuple[Targets, Members]:
     """Build the state from its pieces."""
     counters = _decode(saved.get("counters", b""), SavedCounters)
     _check_version(counters.version)
-    labels, weights = _read_labels(_decode(saved.get("labels", b""), SavedLabels))
-    return labels, _read_members(saved, counters, PackedLabels.of(labels, weights))
+    labels, weights = _read_labels(_decode(saved.get("labels", b""), SavedLabels), others)
+    return labels, _read_members(saved, counters, PackedLabels.of(labels, weights), others)
 
 
-def dump(labels: Targets, members: Members) -> bytes:
-    body = msgspec.msgpack.encode({name: piece.make() for name, piece in pieces(labels, members).items()})
+def dump(labels: Targets, members: Members, others: list[Hashable] | None = None) -> bytes:
+    body = msgspec.msgpack.encode({name: piece.make() for name, piece in pieces(labels, members, others).items()})
     return HEADER.pack(SIGNATURE, VERSION, zlib.crc32(body)) + body
 
 
-def load(data: bytes) -> tuple[Targets, Members]:
+def load(data: bytes, others: Sequence[Hashable] = ()) -> tuple[Targets, Members]:
     if len(data) < HEADER.size or not data.startswith(SIGNATURE):
         raise ValueError("not a saved selector")
     _, version, checksum = HEADER.unpack_from(data)
     _check_version(version)
     body = data[HEADER.size :]
     _require(zlib.crc32(body) == checksum, "its checksum is wrong")
-    return join(_decode(body, dict[str, bytes]))
+    return join(_decode(body, dict[str, bytes]), others)
 
 
-def _dump_labels(labels: Targets, weights: Array) -> bytes:
+def _dump_labels(labels: Targets, weights: Array, others: list[Hashable] | None) -> bytes:
     complete = np.full(labels.rows, labels.kept is None)
     if labels.kept is not None:
         complete[labels.kept] = True
     arrays = _pack(complete), _pack(np.diff(labels.starts).astype(np.uint16)), _pack(labels.indices), _pack(weights)
-    return msgspec.msgpack.encode(SavedLabels(labels.names, labels.rows, *arrays, labels.index.digest))
+    names = [_label_name(name, others) for name in labels.names]
+    return msgspec.msgpack.encode(SavedLabels(names, labels.rows, *arrays, labels.index.digest))
 
 
 def _dump_counters(members: Members) -> bytes:
@@ -115,14 +116,11 @@ def _dump_counters(members: Members) -> bytes:
     return msgspec.msgpack.encode(SavedCounters(VERSION, members.settings, members.seen, relevant, counts))
 
 
-def _dump_members(members: Members, arrays: dict[str, Array]) -> bytes:
+def _dump_members(members: Members, arrays: dict[str, Array], others: list[Hashable] | None) -> bytes:
     arrivals = members.slots.arrivals
     if sorted(arrivals[arrivals > 0].tolist()) != [member.arrival for member in members.by_name.values()]:
         raise ValueError("cannot save a selector that was interrupted while its members were changing")
-    for name in members.by_name:
-        if not is_plain(name):
-            raise ValueError(f"cannot save the name {name!r}: names must be strings, numbers or tuples of them")
-    listed = [(name, member.slot, member.reason) for name, member in members.by_name.items()]
+    listed = [(dump_name(name, others), member.slot, member.reason) for name, member in members.by_name.items()]
     packed = {name: _pack(array) for name, array in arrays.items()}
     return msgspec.msgpack.encode(SavedMembers(len(arrivals), listed, packed))
 
@@ -139,7 +137,7 @@ def _decode[T](data: bytes, kind: type[T]) -> T:
         raise _damaged(error) from None
 
 
-def _read_labels(labels: SavedLabels) -> tuple[Targets, Array]:
+def _read_labels(labels: SavedLabels, others: Sequence[Hashable]) -> tuple[Targets, Array]:
     """Return the labels and their weights. The kernels trust indices, so each is checked here."""
     count = len(labels.names)
     kept = np.flatnonzero(_unpack(labels.complete, np.uint8, labels.rows))
@@ -153,12 +151,14 @@ def _read_labels(labels: SavedLabels) -> tuple[Targets, Array]:
     )
     weights = _unpack(labels.weights, np.float64, count)
     _require(((weights >= 0) & (weights <= 1 + 1e-9)).all(), "its label weights are out of range")
-    names = [_name(name) for name in labels.names]
+    names = [_name(name, others) for name in labels.names]
     index = RowIndex(digest=labels.index)
     return Targets(starts, indices, names, labels.rows, kept if len(kept) < labels.rows else None, index), weights
 
 
-def _read_members(stored: Mapping[str, bytes], counters: SavedCounters, target: PackedLabels) -> Members:
+def _read_members(
+    stored: Mapping[str, bytes], counters: SavedCounters, target: PackedLabels, others: Sequence[Hashable]
+) -> Members:
     saved = _decode(stored.get("members", b""), SavedMembers)
     try:
         settings = checked_settings(*counters.settings)
@@ -176,7 +176,7 @@ def _read_members(stored: Mapping[str, bytes], counters: SavedCounters, target: 
     _require([slot for _, slot, _ in saved.members] == slots, "its members are not in their slots")
     for slot in slots:
         columns[slot] = _unpack(stored.get(f"column {slot}", b""), columns.dtype, columns.shape[1])
-    by_name = {_name(name): Member(slot, int(arrivals[slot]), reason) for name, slot, reason in saved.members}
+    by_name = {_name(name, others): Member(slot, int(arrivals[slot]), reason) for name, slot, reason in saved.members}
     distinct = len(by_name) == len({member.arrival for member in by_name.values()}) == len(slots)
     within = len(slots) <= (members.settings.k or MAX_K) and ((arrivals >= 0) & (arrivals <= counters.seen)).all()
     finite = all((np.abs(array) < 100).all() for array in (relevance, information))
@@ -197,11 +197,19 @@ def _damaged(cause: object) -> ValueError:
     return ValueError(f"the saved selector is damaged: {cause}")
 
 
-def _name(saved: Any, depth: int = 0) -> Hashable:
-    _require(depth < DEEPEST_NAME, "a name is nested too deeply")
-    name = tuple(_name(part, depth + 1) for part in saved) if isinstance(saved, list) else saved
-    _require(is_plain(name), "a name is not a string, a number or a tuple")
-    return name
+def _label_name(name: Hashable, others: list[Hashable] | None) -> Any:
+    """A class may be any value. Nothing is looked up by a label's name, so its text will do."""
+    try:
+        return dump_name(name, others)
+    except ValueError:
+        return str(name)
+
+
+def _name(saved: Any, others: Sequence[Hashable]) -> Hashable:
+    try:
+        return load_name(saved, others)
+    except ValueError as error:
+        raise _damaged(error) from None
 
 
 def _pack(array: Array) -> bytes:

@@ -17,8 +17,8 @@ def is_sparse(data: Any) -> bool:
     return module is not None and bool(module.issparse(data))
 
 
-def canonical(matrix: Any, kept: Array | None = None) -> Any:
-    """Return the `kept` rows as CSC with sorted, distinct rows, leaving the caller's matrix as it is."""
+def canonical(matrix: Any) -> Any:
+    """Return a matrix as CSC with sorted, distinct rows, leaving the caller's matrix as it is."""
     if matrix.dtype.kind not in "biuf":
         raise ValueError(f"{matrix.dtype} values have no order")
     if matrix.format in ("csc", "csr") and matrix.nnz:
@@ -27,8 +27,6 @@ def canonical(matrix: Any, kept: Array | None = None) -> Any:
         if indices.view(f"u{indices.itemsize}").max() >= limit or (np.diff(matrix.indptr) < 0).any():
             raise ValueError("the sparse matrix has an index out of range")
     matrix = (matrix if matrix.ndim == 2 else matrix.reshape((-1, 1))).tocsc()
-    if kept is not None:
-        matrix = matrix[kept]
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()

@@ -1,30 +1,24 @@
-"""Labels as users give them, read into one 0/1 matrix."""
+"""Labels and targets as users give them, read into one 0/1 matrix."""
 
-from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamsel.data.index import RowIndex, index_of
+from streamsel.data.scalars import as_truth, plain_name
 from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Array, Categorical, Labels
-from streamsel.data.vectors import (
-    RowIndex,
-    Values,
-    as_array,
-    as_frame,
-    as_label,
-    as_vector,
-    is_pandas,
-    is_plain,
-    plain_name,
-)
-from streamsel.limits import MAX_LABELS, MAX_ROWS, check_limit
+from streamsel.data.table import Table, check_distinct, column_names, encode_table
+from streamsel.data.vectors import Values, as_array, decode, settle
+from streamsel.limits import MAX_CLASS_CELLS, MAX_LABELS, MAX_ROWS, check_limit
 
 QUANTILE_CLASSES = 5
 MOST_NUMBERED_CLASSES = 100
+LEFT_OUT = "Rows left out for a missing label: {:,}."
+NO_VARIETY = "the labels are the same, or missing, in every row"
 
 
 @dataclass(eq=False)
@@ -50,14 +44,28 @@ class Targets:
     def Y(self) -> Array:
         return self.dense(len(self.names))
 
+    def check(self, rows: int, index: Any) -> None:
+        """Refuse features whose rows are not these."""
+        if rows != self.rows:
+            raise ValueError(f"it has {rows:,} rows, and the labels have {self.rows:,}")
+        self.index.check(index)
+
+    def check_variety(self) -> None:
+        if np.isin(self.positives, (0, self.shape[0])).all():
+            raise ValueError(f"{NO_VARIETY}, so no feature can explain them")
+
+    def complete(self) -> Targets:
+        """Return the targets of the kept rows, as if there were no others."""
+        return replace(self, rows=self.shape[0], kept=None, index=RowIndex())
+
     def only(self, labels: Array) -> Targets:
         """Return the matrix of some of the labels, in the order given."""
         places = np.full(len(self.names), -1)
         places[labels] = np.arange(len(labels))
-        cells = np.flatnonzero(places[self.indices] >= 0)
-        starts = np.searchsorted(cells, self.starts)
+        entries = np.flatnonzero(places[self.indices] >= 0)
+        starts = np.searchsorted(entries, self.starts)
         rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-        indices = np.sort(rows * len(labels) + places[self.indices[cells]]) % max(len(labels), 1)
+        indices = np.sort(rows * len(labels) + places[self.indices[entries]]) % max(len(labels), 1)
         names = [self.names[label] for label in labels]
         return Targets(starts, indices.astype(np.uint16), names, self.rows, self.kept, self.index)
 
@@ -68,94 +76,157 @@ class Targets:
         return matrix
 
 
+class TargetTable(NamedTuple):
+    """The columns as they were given, and the rows that have a target at all.
+
+    `named` is False for a bare vector, whose 0 and 1 are two classes, and None for a table of one column.
+    """
+
+    table: Table
+    named: bool | None
+    known: Array
+
+
 def as_targets(labels: Any) -> Targets:
-    """Read a 0/1 matrix (dense, sparse or a frame), one target vector, or a `Labels` that holds either."""
+    """Read a matrix, frame or dict of columns, one vector, a dict or tags for each row, or a `Labels` with any."""
     if isinstance(labels, Targets):
         return labels
-    names = None
-    if isinstance(labels, Labels):
-        labels, names = labels.values, labels.names
-    index = RowIndex(labels.index if is_pandas(labels) else None)
-    if (frame := as_frame(labels)) is not None:
-        names = frame.columns if names is None else names
-        columns = [column.to_native() for column in frame.iter_columns()]
-        labels = columns[0] if len(columns) == 1 else _stack(columns, names)
-    elif not (is_sparse(labels) or isinstance(labels, Categorical) or hasattr(labels, "to_numpy")):
-        labels = as_array(labels)
-    shape = np.shape(labels.codes if isinstance(labels, Categorical) else labels)
-    if len(shape) not in (1, 2) or 0 in shape:
-        raise ValueError(f"labels must be a matrix of rows by labels or one target vector, not of shape {shape}")
-    check_limit("rows", shape[0], MAX_ROWS)
-    width = shape[1] if len(shape) == 2 else 1
-    check_limit("labels", width, MAX_LABELS)
-    named = names is not None or len(shape) == 2
-    names = _checked_names(names, width)
-    if width == 1:
-        rows, cells, values, names = _target_cells(labels, names[0] if named else None)
+    table, named, known = labels if isinstance(labels, TargetTable) else target_table(labels)
+    if not (table.rows and table.width):
+        raise ValueError(NO_VARIETY if table.rows else "labels must be a matrix or a vector, and have no rows")
+    check_limit("labels", table.width, MAX_LABELS)
+    if is_binary := table.width > 1 and not isinstance(table.storage, list):
+        (rows, places, values), names = _entries(table.storage), list(table.keys)
+        is_binary = bool((np.isnan(values) | (values == 1)).all())
+    if not is_binary:
+        rows, places, values, names = _column_entries(table, named, known)
+    check_distinct(names, "labels")
+    complete = known & (np.bincount(rows[np.isnan(values)], minlength=table.rows) == 0)
+    if not complete.any():
+        raise ValueError(f"each of the {table.rows:,} rows has a missing label")
+    kept, sizes = None if complete.all() else np.flatnonzero(complete), np.bincount(rows, minlength=table.rows)
+    starts = np.concatenate(([0], sizes[complete].cumsum()))
+    return Targets(starts, places[complete[rows]].astype(np.uint16), names, table.rows, kept, RowIndex(table.index))
+
+
+def target_table(labels: Any) -> TargetTable:
+    """Read the labels as columns, without deciding yet what each column is."""
+    if isinstance(labels, TargetTable):
+        return labels
+    labels, names = (labels.values, labels.names) if isinstance(labels, Labels) else (labels, None)
+    if _has_collections(labels):
+        return _from_rows(labels)
+    is_vector = isinstance(labels, Categorical | Values)
+    if not (is_vector or isinstance(labels, Table) or column_names(labels) is not None):
+        labels = labels if is_sparse(labels) or hasattr(labels, "to_numpy") else as_array(labels)
+        if len(shape := np.shape(labels)) not in (1, 2):
+            raise ValueError(f"labels must be a matrix of rows by labels or one target vector, not of shape {shape}")
+        check_limit("rows", shape[0], MAX_ROWS)
+        check_limit("labels", shape[-1] if len(shape) == 2 else 1, MAX_LABELS)
+        is_vector = len(shape) == 1
+    table = encode_table({"y": labels} if is_vector else labels, names, "label")
+    check_limit("rows", table.rows, MAX_ROWS)
+    named = False if is_vector and names is None else None if table.width == 1 else True
+    return TargetTable(table, named, np.ones(table.rows, bool))
+
+
+def as_label(column: Values) -> Values | None:
+    """Return a column of truth values, however they are spelled, as 0 and 1. Return None for any other."""
+    if column.levels:
+        truths = list(map(as_truth, column.levels))
+        # Two words for "false" are two classes, as "f" and "n" are.
+        spellings = {str(level).strip().lower().removesuffix(".0") for level in column.levels}
+        is_label = None not in truths and len(spellings - {"0"}) <= len(set(truths))
+        return Values(column.length, decode(column, np.array(truths, float))) if is_label else None
+    present = column.values[column.values == column.values]
+    if ((present == 0) | (present == 1)).all():
+        return column._replace(levels=None)
+    if len(column.values) == column.length and (np.abs(present) == 1).all():
+        return Values(column.length, np.maximum(column.dense(), 0))
+    return None
+
+
+def _has_collections(labels: Any) -> bool:
+    """Tell a dict or tags for each row. Lists of one length are the rows of a matrix."""
+    if isinstance(labels, list | tuple):
+        kinds = set(map(type, labels))
+        if kinds <= {list, tuple, np.ndarray}:
+            return len(set(map(len, labels))) > 1
+    elif (
+        str(getattr(labels, "dtype", "")).lower().startswith(("object", "list", "large_list"))
+        and len(labels.shape) == 1
+    ):
+        kinds = set(map(type, labels.to_list() if hasattr(labels, "to_list") else labels))
     else:
-        rows, cells, values = _matrix_cells(labels, names)
-    return _complete_rows(shape[0], rows, cells, values, names, index)
+        return False
+    return any(issubclass(kind, Mapping | Set | list | np.ndarray) for kind in kinds)
 
 
-def _checked_names(given: Sequence[Hashable] | None, width: int) -> list[Hashable]:
-    names = [plain_name(name) for name in (range(width) if given is None else given)]
-    if len(names) != width:
-        raise ValueError(f"got {len(names)} label names for {width} labels")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise ValueError(f"{count} labels are named {name!r}")
-    return names
+def _from_rows(labels: Any) -> TargetTable:
+    from streamsel.data.target_rows import TargetRows
+
+    rows = TargetRows(len(labels))
+    for at, y in enumerate(labels.to_list() if hasattr(labels, "to_list") else labels):
+        try:
+            rows.append(*rows.pack(y))
+        except ValueError as error:
+            raise ValueError(f"row {at:,}: {error}") from None
+    table, known = rows.table()
+    return TargetTable(replace(table, index=index_of(labels)), True, known)
 
 
-def _label_vector(column: Any, name: Hashable) -> Values:
-    try:
-        return as_vector(column)
-    except ValueError as error:
-        raise ValueError(f"{'the target' if name is None else f'label {name!r}'}: {error}") from None
-
-
-def _stack(columns: Sequence[Any], names: Sequence[Hashable]) -> Array:
-    pairs = zip(columns, names, strict=True)
-    numbers = [as_label(name, _label_vector(column, name)).dense() for column, name in pairs]
-    return np.column_stack(numbers) if numbers else np.empty((0, 0))
-
-
-def _matrix_cells(matrix: Any, names: list[Hashable]) -> tuple[Array, Array, Array]:
-    """Return the row, label and value of each cell that is not 0, row by row."""
+def _entries(matrix: Any) -> tuple[Array, Array, Array]:
+    """Return the row, column and value of each entry that is not 0, row by row."""
     if is_sparse(matrix):
-        matrix = matrix.tocsr(copy=True)
-        matrix.check_format()
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
-        cells = matrix.tocoo()
-        return cells.row, cells.col, cells.data
-    if matrix.dtype.kind not in "biuf":
-        matrix = _stack(list(matrix.T), names)
-    rows, labels = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
-    return rows, labels, matrix[rows, labels]
+        entries = matrix.tocsr().tocoo()
+        stored = entries.data != 0
+        return entries.row[stored], entries.col[stored], entries.data[stored]
+    rows, places = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
+    return rows, places, matrix[rows, places]
 
 
-def _target_cells(target: Any, label: Hashable) -> tuple[Array, Array, Array, list[Hashable]]:
-    """Make a label of each class. A 0/1 column that has a `label` name stays one label."""
-    column = _label_vector(target, label)
-    values, levels = column.dense().astype(float), column.levels
-    missing = np.isnan(values)
-    distinct = np.unique(values[~missing])
-    if label is not None and levels is None and np.isin(distinct, (0, 1)).all():
-        rows = np.flatnonzero(values)
-        return rows, np.zeros_like(rows), values[rows], [label]
-    names: list[Hashable]
-    if levels is not None or _are_classes(distinct, len(values)):
-        check_limit("classes", len(distinct), MAX_LABELS)
-        names = [int(value) if value.is_integer() else value for value in distinct.tolist()]
-        if levels is not None and len(levels):
-            if not np.isin(distinct, np.arange(len(levels))).all():
-                raise ValueError(f"the target has {len(levels)} levels, and a code that is none of them")
-            names = [plain_name(levels[int(code)]) for code in distinct]
-        classes = np.searchsorted(distinct, values)
-    else:
+def _column_entries(table: Table, named: bool | None, known: Array) -> tuple[Array, Array, Array, list[Hashable]]:
+    """Make one label of each column of truth values, and one of each class in the others."""
+    entries, names, class_cells = [], list[Hashable](), 0
+    for name, column, is_categorical in zip(table.keys, table.columns(), table.categorical, strict=True):
+        alone = table.width == 1
+        is_classes = alone and (named is False or is_categorical or column.levels is not None)
+        try:
+            if not is_classes and (label := as_label(column)) is not None:
+                at = np.flatnonzero(label.values)
+                entries.append(
+                    (at if label.rows is None else label.rows[at], np.full(len(at), len(names)), label.values[at])
+                )
+                names.append(name)
+                continue
+            check_limit("values in columns that are not 0/1", class_cells := class_cells + table.rows, MAX_CLASS_CELLS)
+            classes, levels = _classes(column, bool(is_categorical), known)
+        except ValueError as error:
+            raise ValueError(f"{'the target' if alone else f'label {name!r}'}: {error}") from None
+        entries.append((np.arange(table.rows), len(names) + np.maximum(classes, 0), np.where(classes < 0, np.nan, 1)))
+        names += levels if alone else [f"{name}={level}" for level in levels]
+        check_limit("classes", len(names), MAX_LABELS)
+    rows, places, values = map(np.concatenate, zip(*entries, strict=True))
+    order = np.argsort(rows, kind="stable")
+    return rows[order], places[order], values[order], names
+
+
+def _classes(column: Values, is_categorical: bool, known: Array) -> tuple[Array, list[Hashable]]:
+    """Return each row's class, or -1 for missing, and the classes' names."""
+    measured = column if is_categorical else settle(column)
+    values = np.where(known, measured.dense(), np.nan)
+    distinct = np.unique(values[values == values])
+    if not (is_categorical or measured.levels is not None or _are_classes(distinct, len(values))):
         classes, names = _cut_at_quantiles(values, distinct)
-    return np.arange(len(values)), classes, np.where(missing, np.nan, 1), names
+        return np.where(values == values, classes, -1), names
+    if measured is not column:
+        return _classes(column, True, known)
+    names = [int(value) if value.is_integer() else value for value in distinct.tolist()]
+    if column.levels:
+        if not np.isin(distinct, np.arange(len(column.levels))).all():
+            raise ValueError(f"it has {len(column.levels):,} levels, and a code that is none of them")
+        names = [plain_name(column.levels[int(code)]) for code in distinct]
+    return np.where(values == values, np.searchsorted(distinct, values), -1), names
 
 
 def _are_classes(distinct: Array, rows: int) -> bool:
@@ -171,22 +242,3 @@ def _cut_at_quantiles(values: Array, distinct: Array) -> tuple[Array, list[Hasha
     tops = np.unique(np.minimum(tops, distinct[-2]))
     edges = [-np.inf, *tops.tolist(), np.inf]
     return np.searchsorted(tops, values), [f"({edges[i]}, {edges[i + 1]}]" for i in range(len(tops) + 1)]
-
-
-def _complete_rows(
-    count: int, rows: Array, labels: Array, values: Array, names: list[Hashable], index: RowIndex
-) -> Targets:
-    missing = values != values
-    if len(wrong := np.flatnonzero((values != 1) & ~missing)):
-        at = wrong[0]
-        raise ValueError(f"label {names[labels[at]]!r} is {values[at]} in row {rows[at]}; labels must be 0 or 1")
-    sizes, kept = np.bincount(rows, minlength=count), None
-    if missing.any():
-        complete = np.bincount(rows[missing], minlength=count) == 0
-        kept = np.flatnonzero(complete)
-        if not len(kept):
-            raise ValueError(f"each of the {count:,} rows has a missing label")
-        sizes, labels = sizes[kept], labels[complete[rows]]
-    starts = np.concatenate(([0], sizes.cumsum()))
-    names = [name if is_plain(name) else str(name) for name in names]
-    return Targets(starts, labels.astype(np.uint16), names, count, kept, index)

@@ -1,28 +1,29 @@
-"""One column of user data, of any kind, as numbers."""
+"""One column, of any kind, as numbers.
 
-import hashlib
+`encode` reads each value by itself, and gives text a code. `settle` then decides, from all the values together,
+whether those codes are categories or measurements. A row stream keeps the first, and settles each window.
+"""
+
 import math
-import numbers
 import sys
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from datetime import date, time
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamsel.data.scalars import EXACT, as_number, as_years, is_missing, parse_text, plain_name
 from streamsel.data.sparse import is_sparse, vector_entries
 from streamsel.data.streams import Array, Categorical
 
-TRUTH = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
-_NUMBERS = (numbers.Real, np.bool_, Decimal)
-_BLANKS = {"NoneType", "NAType", "NaTType"}
-_EPOCH = datetime(1970, 1, 1)
+# Text such as "1.2" that repeats, and has no more values than this, is a code.
+MOST_DECIMAL_CODES = 20
 
 
 class Values(NamedTuple):
-    """Numbers with NaN for missing, at rising `rows` if sparse. With `levels`, even empty, they are category codes."""
+    """Numbers with NaN for missing, at rising `rows` if sparse. With `levels`, even empty, they are codes."""
 
     length: int
     values: Array
@@ -42,141 +43,163 @@ def is_pandas(data: Any) -> bool:
     return module is not None and isinstance(data, (module.Series, module.DataFrame))
 
 
-def as_frame(data: Any) -> Any:
-    """Return a narwhals view of a data frame, or None for anything else."""
-    if not hasattr(data, "columns"):
-        return None
-    import narwhals
-
-    try:
-        return narwhals.from_native(data, eager_only=True)
-    except narwhals.exceptions.DuplicateError:
-        name, count = Counter(getattr(data, "column_names", data.columns)).most_common(1)[0]
-        raise ValueError(f"{count} columns are named {name!r}; give each its own name") from None
+def is_exact(numbers: Array) -> bool:
+    """Tell an array of numbers that floats hold without loss."""
+    if numbers.dtype.kind in "iu" and numbers.itemsize == 8 and numbers.size:
+        return bool(numbers.min() > -EXACT and numbers.max() < EXACT)
+    return numbers.dtype.kind in "biuf"
 
 
-def plain_name(name: Any) -> Hashable:
-    """Return a name as a built-in value, so that it compares, prints and saves as users expect."""
-    if isinstance(name, tuple):
-        return tuple(map(plain_name, name))
-    if not isinstance(name, Hashable):
-        raise ValueError(f"a name must be hashable, such as a string or a number, not {name!r:.60}")
-    return name.item() if isinstance(name, np.generic) else name
-
-
-def is_plain(name: Hashable) -> bool:
-    """Tell a name that can be saved or sent: a string, a number, bytes, or a tuple of them."""
-    if isinstance(name, tuple):
-        return all(map(is_plain, name))
-    return name is None or type(name) in (str, bytes, float, bool) or (type(name) is int and abs(name) < 2**63)
+def as_array(data: Any) -> Array:
+    """Like `numpy.asarray`, but a masked value is missing, and a list loses nothing to a common type."""
+    if type(data).__name__ == "MaskedArray":
+        blank: Any = np.nan if is_exact(np.asarray(data)) else None
+        return np.where(data.mask, blank, np.asarray(data))
+    array = np.asarray(data)
+    if isinstance(data, list | tuple) and (
+        array.dtype.kind in "US" or (array.dtype.kind == "f" and (np.abs(array) >= EXACT).any())
+    ):
+        return np.asarray(data, dtype=object)
+    return array
 
 
 def as_vector(data: Any) -> Values:
     """Read a sequence, array, series, sparse vector or `Categorical`. Sparse stays sparse."""
-    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "biuf":
+    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "bf":
         return Values(len(data), data)
+    column, is_categorical = encode(data)
+    return column if is_categorical else settle(column)
+
+
+def encode(data: Any) -> tuple[Values, bool]:
+    """Return a column with codes for whatever is no plain number, and whether its type says "categories"."""
     if isinstance(data, Values):
-        return data
+        return data, data.levels is not None
     if isinstance(data, Categorical):
-        return as_vector(data.codes)._replace(levels=() if data.levels is None else data.levels)
-    if type(data) is not np.ndarray:
-        if is_sparse(data):
-            _check_one_column(data.shape)
-            rows, values = vector_entries(data)
-            return Values(math.prod(data.shape), values, rows)
-        if str(getattr(data, "dtype", "")) == "category":
-            return _categories(np.asarray(data, dtype=object).tolist())
-        data = as_array(data)
-    _check_one_column(data.shape)
-    data = data.reshape(-1)
-    if data.dtype.kind in "biuf":
-        return Values(len(data), data)
-    if data.dtype.kind in "mM":
-        return Values(len(data), np.where(np.isnat(data), np.nan, data.astype(np.int64)))
-    items = data.tolist()
-    kinds = {kind for kind in set(map(type, items)) if kind.__name__ not in _BLANKS}
-    if all(issubclass(kind, _NUMBERS) for kind in kinds):
-        return Values(len(items), _floats(items))
-    if all(issubclass(kind, date | timedelta) for kind in kinds):
-        seconds = [np.nan if is_missing(item) else since_epoch(item).total_seconds() for item in items]
-        return Values(len(items), np.array(seconds))
-    if data.dtype.kind == "c":
-        raise ValueError("complex numbers have no order")
-    return _categories(items)
+        column = encode(data.codes)[0]
+        return column._replace(levels=column.levels or () if data.levels is None else data.levels), True
+    if is_sparse(data):
+        _check_one_column(data.shape)
+        rows, values = vector_entries(data)
+        column = Values(math.prod(data.shape), values, rows)
+        return column if is_exact(values) else _from_array(column.dense()), False
+    library = type(data).__module__.partition(".")[0]
+    if library == "pandas" and data.ndim == 1:
+        return _from_pandas(getattr(data, "array", data))
+    if library in ("polars", "pyarrow") and not hasattr(data, "columns"):
+        return _from_polars(data)
+    array = as_array(data)
+    _check_one_column(array.shape)
+    return _from_array(array.reshape(-1)), False
 
 
-def as_label(name: Hashable, column: Values) -> Values:
-    """Return one of several labels as numbers. It may spell its truth values as text."""
+def settle(column: Values) -> Values:
+    """Put numbers in the place of codes if every level is a number or a time, or is text that measures something."""
     if (levels := column.levels) is None:
         return column
-    truths = [TRUTH.get(str(level).lower().removesuffix(".0")) for level in levels]
-    if None in truths:
-        raise ValueError(f"label {name!r} holds {levels[truths.index(None)]!r:.60}; labels must be 0 or 1")
-    return Values(column.length, np.array([*truths, np.nan])[np.nan_to_num(column.dense(), nan=-1).astype(np.intp)])
+    parsed = []
+    for level in levels:
+        parsed.append(parse_text(level) if isinstance(level, str) else level)
+        if as_number(parsed[-1]) is None or isinstance(parsed[-1], str):
+            return column
+    numbers: list[Any] = list(map(as_number, parsed))
+    present = np.count_nonzero(~np.isnan(column.values))
+    if any(isinstance(level, str) for level in levels) and not _are_measurements(parsed, int(present)):
+        return column
+    floats = _in_order(np.array(numbers, object)) if int in set(map(type, numbers)) else np.array(numbers, float)
+    return Values(column.length, decode(column, floats))
 
 
-def as_array(data: Any) -> Array:
-    """Like `numpy.asarray`, but a masked value is missing and a number beside text stays a number."""
-    if type(data).__name__ == "MaskedArray":
-        blank: Any = np.nan if data.dtype.kind in "biuf" else None
-        return np.where(data.mask, blank, np.asarray(data))
-    array = np.asarray(data)
-    return np.asarray(data, dtype=object) if array.dtype.kind in "US" and array is not data else array
+def decode(column: Values, meanings: Any) -> Array:
+    """Return what each row's code stands for, given a number for each level."""
+    return np.asarray(np.append(meanings, np.nan)[np.nan_to_num(column.dense(), nan=-1).astype(np.intp)])
 
 
-def is_missing(item: Any) -> bool:
-    return item is None or type(item).__name__ in _BLANKS or bool(item != item)
+def _are_measurements(parsed: list[Any], present: int) -> bool:
+    """Tell the numbers that texts spell from codes, which repeat."""
+    known = [value for value in parsed if value == value]
+    if any(isinstance(value, date | time) for value in known) or 2 * len(known) > present:
+        return True
+    return len(known) > MOST_DECIMAL_CODES and any(value % 1 for value in known)
 
 
-def since_epoch(moment: date | timedelta) -> timedelta:
-    """Measure a date or a time from 1970, whatever the machine's time zone. A duration is itself."""
-    if isinstance(moment, datetime):
-        return moment - (_EPOCH if moment.utcoffset() is None else _EPOCH.replace(tzinfo=UTC))
-    return moment if isinstance(moment, timedelta) else moment - _EPOCH.date()
+def _in_order(numbers: Array) -> Array:
+    """Return floats in the order of numbers that are too large for them: shifted, and any that still tie moved up."""
+    known, floats = numbers == numbers, np.full(len(numbers), np.nan)
+    distinct, places = np.unique(numbers[known], return_inverse=True)
+    least = next(number for number in distinct if number > -math.inf)
+    steps = np.arange(len(distinct))
+    bits = (distinct - least).astype(float).view(np.int64)
+    floats[known] = (np.maximum.accumulate(bits - steps) + steps).view(float)[places]
+    return floats
 
 
-def _floats(items: list[Any]) -> Array:
+def _from_array(array: Array) -> Values:
+    if is_exact(array):
+        return Values(len(array), array)
+    if array.dtype.kind in "mM":
+        return Values(len(array), as_years(array))
+    if array.dtype.kind == "c":
+        raise ValueError("complex numbers have no order")
+    items = array.tolist()
+    if set(map(type, items)) <= {float, bool, type(None)}:
+        return Values(len(items), np.array(items, float))
+    places: dict[Any, int] = defaultdict(count().__next__)
     try:
-        return np.array([np.nan if is_missing(item) else item for item in items], dtype=float)
-    except ArithmeticError:
-        raise ValueError("it holds a number that does not fit a 64-bit float") from None
-
-
-def _categories(items: Iterable[Any]) -> Values:
-    seen: dict[Hashable, int] = {}
-    try:
-        codes = np.array([seen.setdefault(item, len(seen)) for item in items], dtype=np.intp)
+        codes = np.fromiter(map(places.__getitem__, items), np.intp, len(items))
     except TypeError as error:
         raise ValueError(f"values must be numbers or categories ({error})") from None
-    present = np.array([not is_missing(level) for level in seen], dtype=bool)
-    levels = [plain_name(level) for level, kept in zip(seen, present, strict=True) if kept]
-    return Values(len(codes), np.where(present, present.cumsum() - 1, np.nan)[codes], levels=levels)
+    return _coded(codes, list(places))
+
+
+def _from_pandas(array: Any) -> tuple[Values, bool]:
+    kind, name = array.dtype.kind, str(array.dtype)
+    if hasattr(array, "sp_values") and is_exact(array.sp_values) and array.fill_value == 0:
+        return Values(len(array), array.sp_values, array.sp_index.to_int_index().indices), False
+    if kind in "biuf" and name != "category":
+        numbers = np.asarray(array) if not array.isna().any() else array.to_numpy(float, na_value=np.nan)
+        if numbers.dtype.kind in "biu" or kind == "f" or not (np.abs(numbers) >= EXACT).any():
+            return _from_array(numbers), False
+    if kind in "mM" and not name.endswith("[pyarrow]"):
+        return Values(len(array), as_years(array.to_numpy(f"{kind}8[{array.unit}]"))), False
+    try:
+        codes, levels = array.factorize()
+    except TypeError, NotImplementedError:  # The value that cannot be hashed is named next.
+        return _from_array(np.fromiter(array, object)), False
+    return _coded(codes, levels.tolist()), name == "category" or name.startswith("dictionary")
+
+
+def _from_polars(series: Any) -> tuple[Values, bool]:
+    import polars as pl
+
+    series = series if isinstance(series, pl.Series) else pl.Series(series)
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise ValueError(f"values must be numbers or categories, not {dtype}")
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        words = series.cast(pl.String)
+        levels = words.drop_nulls().unique(maintain_order=True)
+        codes = words.cast(pl.Enum(levels)).to_physical().cast(pl.Float64).to_numpy()
+        return Values(len(codes), codes, levels=levels.to_list()), dtype != pl.String
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        numbers = (series if dtype.is_float() else series.cast(pl.Float64)).to_numpy()
+        if dtype.is_float() or not (np.abs(numbers) >= EXACT).any():
+            return Values(len(numbers), numbers), False
+    is_time = dtype in (pl.Date, pl.Datetime, pl.Duration)
+    return _from_array(series.to_numpy() if is_time else np.fromiter(series, object)), False
+
+
+def _coded(codes: Array, levels: list[Any]) -> Values:
+    """Take codes in order of appearance, with -1 or a level of its own for missing."""
+    present = np.array([not is_missing(level) for level in levels] + [False])
+    kept = [
+        level if type(level) is str else plain_name(level)
+        for level, known in zip(levels, present, strict=False)
+        if known
+    ]
+    return Values(len(codes), np.where(present, present.cumsum() - 1, np.nan)[codes], levels=kept)
 
 
 def _check_one_column(shape: tuple[int, ...]) -> None:
     if not (len(shape) == 1 or (len(shape) == 2 and 1 in shape)):
         raise ValueError(f"expected one value for each row, not an array of shape {shape}")
-
-
-class RowIndex:
-    """The labels' pandas index. A saved selector keeps its digest alone."""
-
-    def __init__(self, index: Any = None, digest: str | None = None) -> None:
-        self._index = index
-        self._digest = digest
-
-    @property
-    def digest(self) -> str | None:
-        if self._digest is None and self._index is not None:
-            keys = [int(key) if type(key) is float and key.is_integer() else key for key in self._index.tolist()]
-            self._digest = hashlib.sha256(repr(keys).encode()).hexdigest()
-        return self._digest
-
-    def check(self, data: Any) -> None:
-        """Refuse pandas data whose rows are not the labels' rows in the labels' order."""
-        if (self._index is None and self._digest is None) or not is_pandas(data):
-            return
-        if self._index is None and RowIndex(data.index).digest == self._digest:
-            self._index = data.index
-        if self._index is None or not self._index.equals(data.index):
-            raise ValueError("its pandas index is not the labels' index; align it with .reindex(labels.index)")

@@ -21,13 +21,10 @@ class MLkNN:
 
     def fit(self, X: Any, Y: Any, categorical: Any = None) -> Self:
         """Learn from dense or sparse `X` and 0/1 `Y`. `categorical` has a flag for each feature."""
-        X = as_features(X)
+        X, flags = as_features(X, categorical)
         rows, self._features = X.shape
         if rows == 0:
             raise ValueError("there are no rows to learn from")
-        flags = np.zeros(self._features, bool) if categorical is None else np.asarray(categorical, bool)
-        if flags.shape != (self._features,):
-            raise ValueError(f"categorical must have one flag for each of the {self._features:,} features")
         self._Y = as_labels(Y, rows)
         self._space = Space(X, flags)
         self._points = self._space.points(X)
@@ -38,7 +35,7 @@ class MLkNN:
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each label for each row."""
-        X = as_features(X)
+        X = as_features(X)[0]
         if X.shape[1] != self._features:
             raise ValueError(f"there are {X.shape[1]:,} features, and {self._features:,} were learnt")
         return np.take_along_axis(self._posterior, self._votes(X), axis=0)

@@ -51,13 +51,13 @@ def holdout(
     X: Any, Y: Any, train: Any, test: Any, select: Select | None = None, *, categorical: Any = None
 ) -> tuple[Metrics, int]:
     """Select and learn on the `train` rows. Return the metrics on the `test` rows, and the features used."""
-    X = as_features(X)
+    X, categorical = as_features(X, categorical)
     Y = as_labels(Y, X.shape[0])
     X_train, X_test = X[train], X[test]
     if select is not None:
         columns = _positions(select(X_train, Y[train]), X.shape[1])
         X_train, X_test = X_train[:, columns], X_test[:, columns]
-        categorical = None if categorical is None else np.asarray(categorical)[columns]
+        categorical = categorical[columns]
     model = MLkNN().fit(X_train, Y[train], categorical)
     return measure(Y[test], model.predict_proba(X_test)), X_train.shape[1]
 
@@ -73,8 +73,8 @@ def cross_validate(
     progress: Callable[[int, int], None] | None = None,
 ) -> Evaluation:
     """Judge `select`, or else all features, by ML-kNN. `progress` gets the folds done and their number."""
-    X = as_features(X)
-    results = []
+    X, categorical = as_features(X, categorical)
+    Y, results = as_labels(Y, X.shape[0]), []
     for train, test in split_rows(X.shape[0], folds, seed):
         results.append(holdout(X, Y, train, test, select, categorical=categorical))
         if progress:

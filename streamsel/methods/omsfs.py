@@ -11,6 +11,6 @@ def omsfs(
     """Stream the columns through a `StreamSelector`, in order."""
     selector = StreamSelector(problem.labels, k, rule, alpha=alpha, delta=delta)
     problem.target = selector.target
-    selector.add_many(problem.X, categorical=problem.categorical)
+    selector.add_many(problem.table())
     columns, scores, _, _, reasons = zip(*selector.members, strict=True) if selector.selected else [()] * 5
     return Ranking(list(columns), list(scores), list(reasons))

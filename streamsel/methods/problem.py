@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamsel._jit import bare_kernel
-from streamsel.core.blocks import read_table
+from streamsel.core.blocks import table_blocks
 from streamsel.core.counting import Counts, PackedLabels, count_column
 from streamsel.core.graph import label_weights
 from streamsel.core.screening import CHANCE, RELEVANCE, Screen, Screened
-from streamsel.data.sparse import is_sparse
+from streamsel.data.sparse import canonical, is_sparse
 from streamsel.data.streams import Array
-from streamsel.data.targets import Targets, as_targets
+from streamsel.data.table import Table, as_table
+from streamsel.data.targets import as_targets
 
 
 class Ranking(NamedTuple):
@@ -28,19 +29,23 @@ class Ranking(NamedTuple):
 class Problem:
     """Features and labels over the rows that have no missing label.
 
-    `X` is an array or a CSC matrix of numbers, with NaN for missing. `categorical` marks the columns whose numbers
-    stand for unordered categories. `labels` is whatever `StreamSelector` takes.
+    The arguments are whatever `StreamSelector` and its `add_many` take. `X` is then an array or a CSC matrix.
     """
 
     def __init__(self, X: Any, labels: Any, categorical: Any = None) -> None:
-        given = as_targets(labels)
-        X = X.tocsc() if is_sparse(X) else np.asarray(X)
-        if len(X.shape) != 2 or X.shape[0] != given.rows:
-            raise ValueError(f"expected a matrix with the labels' {given.rows:,} rows, not shape {X.shape}")
-        self.X = X if given.kept is None else X[given.kept]
-        self.labels = Targets(given.starts, given.indices, given.names, given.shape[0])
-        self.rows_left_out = given.rows - given.shape[0]
-        self.categorical = np.zeros(X.shape[1], bool) if categorical is None else np.asarray(categorical)
+        given, table = as_targets(labels), as_table(X, categorical=categorical)
+        try:
+            given.check(table.rows if table.width else given.rows, table.index)
+        except ValueError as error:
+            raise ValueError(f"X: {error}") from None
+        self.X = table.matrix if given.kept is None else table.matrix[given.kept]
+        self.names, self.categorical, self.labels = table.keys, table.categorical, given.complete()
+        self.rows_left_out = given.rows - self.labels.rows
+
+    def table(self, columns: Any = None) -> Table:
+        """Return some columns, or all, named by position."""
+        X, flags = (self.X, self.categorical) if columns is None else (self.X[:, columns], self.categorical[columns])
+        return Table(self.labels.rows, canonical(X) if is_sparse(X) else X, flags)
 
     @cached_property
     def target(self) -> PackedLabels:
@@ -49,8 +54,7 @@ class Problem:
 
     def screen(self, columns: Any = None) -> Iterator[Screened]:
         """Bin and measure some columns, or all, as the core does, block by block."""
-        X, flags = (self.X, self.categorical) if columns is None else (self.X[:, columns], self.categorical[columns])
-        return Screen(self.target).each(read_table(X, self.labels, None, flags).blocks)
+        return Screen(self.target).each(table_blocks(self.table(columns), self.labels))
 
     @cached_property
     def _measures(self) -> Array:

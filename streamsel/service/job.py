@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from streamsel.connectors.messages.codec import encode
 from streamsel.connectors.messages.reading import job_labels
@@ -84,4 +85,11 @@ class Job:
 
 
 def digest(message: Open) -> bytes:
-    return hashlib.sha256(encode(msgspec.structs.replace(message, job=None))).digest()
+    """Tell openings apart. 1 and 1.0 are the same value."""
+    labels = [
+        replace(label, values=[float(v) if type(v) is int else v for v in label.values])
+        if isinstance(label.values, list)
+        else label
+        for label in message.labels
+    ]
+    return hashlib.sha256(encode(replace(message, job=None, labels=labels))).digest()

@@ -1,25 +1,22 @@
 """What the four river transformers share: the window, the schedule and the selection."""
 
-import abc
 import logging
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-import numpy as np
 from river import base
 
 from streamsel._html import summary
 from streamsel.core.settings import checked_k, checked_whole
-from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Column, Retraction
-from streamsel.data.targets import Targets
+from streamsel.data.targets import LEFT_OUT, Targets
+from streamsel.methods import rank, settings_of
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.transformers.columns import gather, open_stream
-from streamsel.transformers.features import read_batch, take_columns
+from streamsel.transformers.frames import take_columns
 from streamsel.transformers.steady import keep_runners_up, keep_twins
-from streamsel.transformers.targets import LEFT_OUT, NO_VARIETY, check_rows, read_labels, read_targets
 from streamsel.transformers.window import Window
 
 GROWTH = 4
@@ -30,6 +27,8 @@ logger = logging.getLogger(__name__)
 @dataclass(eq=False, repr=False)
 class WindowSelector(base.Transformer):
     """Selects from the last `window` rows of a row stream: after `first` rows, ever less often, then `every`."""
+
+    _method: ClassVar[str]
 
     k: int | None = None
     window: int = 1000
@@ -48,9 +47,10 @@ class WindowSelector(base.Transformer):
         self._frozen = False
         self._told: list[str] = []
 
-    @abc.abstractmethod
     def _rank(self, problem: Problem, k: int | None) -> Ranking:
-        """Run the method."""
+        return (
+            rank(self._method, problem, k, **settings_of(self._method, self)) if problem.names else Ranking([], [], [])
+        )
 
     def _selection(self) -> dict[Hashable, float]:
         return self._scores
@@ -92,10 +92,10 @@ class WindowSelector(base.Transformer):
         return self
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        """Learn a row. `y` is a dict of labels, a class or a number. A bad row raises and changes nothing."""
+        """Learn a row. `y` is labels, tags, a class or a number. A bad row raises and changes nothing."""
         if not self._frozen:
             self._rows.append(x, y)
-            if self._rows.seen >= self._due:
+            if self._rows.features.seen >= self._due:
                 self._select_again()
 
     def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
@@ -108,19 +108,9 @@ class WindowSelector(base.Transformer):
 
     def learn_many(self, X: Any, y: Any) -> None:
         """Learn the rows of a frame, array or sparse matrix, exactly as a `learn_one` loop would."""
-        if self._frozen:
-            return
-        batch, targets = read_batch(X), read_targets(y)
-        check_rows(X, batch.X.shape[0], y, len(targets))
-        if is_sparse(batch.X):
-            batch = batch._replace(X=batch.X.tocsr())
-        start = 0
-        while start < len(targets):
-            stop = min(start + self._due - self._rows.seen, len(targets))
-            self._rows.extend(batch, targets, start, stop)
-            if self._rows.seen >= self._due:
+        if not self._frozen:
+            for _ in self._rows.extend(X, y, iter(lambda: self._due, None)):
                 self._select_again()
-            start = stop
 
     def transform_many(self, X: Any) -> Any:
         """Return the chosen columns that `X` has, in the caller's kind of frame or matrix."""
@@ -131,11 +121,9 @@ class WindowSelector(base.Transformer):
 
         The selection stands until a full window of rows has been learnt, or for good after `freeze`.
         """
-        batch, labels = read_batch(X), read_labels(y)
-        check_rows(X, batch.X.shape[0], y, labels.rows)
-        if np.isin(labels.positives, (0, labels.shape[0])).all():
-            raise ValueError(f"{NO_VARIETY}, so no feature can explain them")
-        self._select_afresh(Problem(batch.X, labels, batch.categorical), batch.names)
+        problem = Problem(X, y)
+        problem.labels.check_variety()
+        self._select_afresh(problem)
         return self
 
     def learn_features(self, stream: Iterable[Any]) -> Self:
@@ -147,10 +135,10 @@ class WindowSelector(base.Transformer):
         return self
 
     def _learn_columns(self, labels: Targets, items: Iterator[Column | Retraction]) -> None:
-        self._select_afresh(*gather(labels, items))
+        self._select_afresh(gather(labels, items))
 
-    def _select_afresh(self, problem: Problem, names: Sequence[Hashable]) -> None:
-        self._adopt(problem, names, self._rank(problem, self.k) if names else Ranking([], [], []))
+    def _select_afresh(self, problem: Problem) -> None:
+        self._adopt(problem, self._rank(problem, self.k))
         self._restart()
         self._tell_if_empty()
 
@@ -159,19 +147,19 @@ class WindowSelector(base.Transformer):
         self._rows, self._due, self._settled = Window(self.window), self.window, True
 
     def _select_again(self) -> None:
-        seen, period = self._rows.seen, self._period
+        seen, period = self._rows.features.seen, self._period
         self._due = min(GROWTH * seen, (seen // period + 1) * period)
         try:
-            problem, names = self._rows.problem(first=self._scores)
+            problem = self._rows.problem(first=self._scores)
         except ValueError as error:
             # No row is at fault for labels that never vary, or are too many, and the stream may well move on.
             if seen >= self.window:
                 self._tell(f"The selection stands, as the window is of no use: {error}.")
             return
-        ranking = self._rank(problem, self.k) if names else Ranking([], [], [])
+        ranking = self._rank(problem, self.k)
         if self._settled and ranking.columns:
-            ranking = self._steadied(problem, ranking, sum(name in self._scores for name in names))
-        self._adopt(problem, names, ranking)
+            ranking = self._steadied(problem, ranking, sum(name in self._scores for name in problem.names))
+        self._adopt(problem, ranking)
         # Picks made on part of a window have earned no head start.
         self._settled = seen >= self.window
         if self._settled:
@@ -182,8 +170,10 @@ class WindowSelector(base.Transformer):
             problem, keep_twins(problem, ranking, members), members, lambda k: self._rank(problem, k)
         )
 
-    def _adopt(self, problem: Problem, names: Sequence[Hashable], ranking: Ranking) -> None:
-        self._scores = {names[at]: float(score) for at, score in zip(ranking.columns, ranking.scores, strict=True)}
+    def _adopt(self, problem: Problem, ranking: Ranking) -> None:
+        self._scores = {
+            problem.names[at]: float(score) for at, score in zip(ranking.columns, ranking.scores, strict=True)
+        }
         self._tell_left_out(problem.rows_left_out)
         for notice in ranking.notices:
             self._tell(notice)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from streamsel.methods import fisher_nrs, ig_mrmr, mfwig
-from streamsel.methods.problem import Problem, Ranking
 from streamsel.transformers.base import WindowSelector
 
 
@@ -23,6 +22,8 @@ class FisherNRS(WindowSelector):
         The rough set works on a sample of at most `max_rows` rows, drawn with `seed`.
     """
 
+    _method = "fisher-nrs"
+
     rough_set: bool = True
     max_rows: int = fisher_nrs.MAX_ROWS
     seed: int = 0
@@ -30,9 +31,6 @@ class FisherNRS(WindowSelector):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.rough_set, self.max_rows, self.seed = fisher_nrs.checked(self.rough_set, self.max_rows, self.seed)
-
-    def _rank(self, problem: Problem, k: int | None) -> Ranking:
-        return fisher_nrs.fisher_nrs(problem, k, rough_set=self.rough_set, max_rows=self.max_rows, seed=self.seed)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -51,6 +49,8 @@ class MFWIG(WindowSelector):
         Neighbourhoods are found on a sample of at most `max_rows` rows, drawn with `seed`.
     """
 
+    _method = "mfwig"
+
     clusters: int = 2
     max_rows: int = mfwig.MAX_ROWS
     seed: int = 0
@@ -58,9 +58,6 @@ class MFWIG(WindowSelector):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.clusters, self.max_rows, self.seed = mfwig.checked(self.clusters, self.max_rows, self.seed)
-
-    def _rank(self, problem: Problem, k: int | None) -> Ranking:
-        return mfwig.mfwig(problem, k, clusters=self.clusters, max_rows=self.max_rows, seed=self.seed)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -79,12 +76,11 @@ class IGMRMR(WindowSelector):
         The weight of relevance against redundancy.
     """
 
+    _method = "ig-mrmr"
+
     shortlist: int = ig_mrmr.SHORTLIST
     balance: float = ig_mrmr.BALANCE
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.shortlist, self.balance = ig_mrmr.checked(self.shortlist, self.balance)
-
-    def _rank(self, problem: Problem, k: int | None) -> Ranking:
-        return ig_mrmr.ig_mrmr(problem, k, shortlist=self.shortlist, balance=self.balance)

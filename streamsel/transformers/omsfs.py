@@ -9,7 +9,6 @@ from streamsel.core.selector import StreamSelector
 from streamsel.core.settings import ALPHA, checked_settings
 from streamsel.data.streams import Column, Retraction
 from streamsel.data.targets import Targets
-from streamsel.methods.omsfs import omsfs
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.transformers.base import WindowSelector
 from streamsel.transformers.steady import keep_spare_places, keep_twins
@@ -63,6 +62,8 @@ class OMSFS(WindowSelector):
     ['heat', 'wind']
     """
 
+    _method = "omsfs"
+
     rule: str = "joint"
     alpha: float = ALPHA
     delta: float | None = None
@@ -77,9 +78,6 @@ class OMSFS(WindowSelector):
 
     def _selection(self) -> dict[Hashable, float]:
         return self._scores if (live := self._live) is None else live.scores()
-
-    def _rank(self, problem: Problem, k: int | None) -> Ranking:
-        return omsfs(problem, k, rule=self.rule, alpha=self.alpha, delta=self.delta)
 
     def _steadied(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
         """The members arrive first, so a newcomer has had to win its place; but it wins by any margin."""

@@ -1,33 +1,29 @@
 """The four methods as one scikit-learn selector."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
+import narwhals
 import numpy as np
 
+from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Array
-from streamsel.methods.fisher_nrs import fisher_nrs
-from streamsel.methods.ig_mrmr import ig_mrmr
-from streamsel.methods.mfwig import mfwig
-from streamsel.methods.omsfs import omsfs
-from streamsel.methods.problem import Problem, Ranking
-from streamsel.transformers.features import column_names, read_batch
-from streamsel.transformers.targets import LEFT_OUT, check_rows, read_labels
+from streamsel.data.table import Table, as_table, column_names
+from streamsel.data.targets import LEFT_OUT
+from streamsel.data.vectors import as_array
+from streamsel.methods import DEFAULT_METHOD, rank, settings_of
+from streamsel.methods.problem import Problem
+from streamsel.transformers.frames import take_positions
 
 try:
+    from sklearn import get_config
     from sklearn.base import BaseEstimator
     from sklearn.feature_selection import SelectorMixin
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError('FeatureSelector needs scikit-learn; in a clone: pip install ".[sklearn]"') from error
-
-METHODS: dict[str, Callable[..., Ranking]] = {
-    "omsfs": omsfs,
-    "fisher-nrs": fisher_nrs,
-    "mfwig": mfwig,
-    "ig-mrmr": ig_mrmr,
-}
 
 
 class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -39,8 +35,10 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         The most features to keep. Without it, the method decides.
     method
         `"omsfs"`, `"fisher-nrs"`, `"mfwig"` or `"ig-mrmr"`.
+    rule, alpha, delta, rough_set, max_rows, seed, clusters, shortlist, balance
+        The methods' own settings. A method takes those that are its own, and None is its default.
     options
-        The method's own keyword arguments, such as `{"rule": "pairwise"}`.
+        The same settings as a dict, such as `{"rule": "pairwise"}`.
     categorical
         The positions, the names or a mask of the columns whose numbers stand for unordered categories.
 
@@ -53,27 +51,32 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         k: int | None = None,
-        method: str = "omsfs",
+        method: str = DEFAULT_METHOD,
         *,
         options: dict[str, Any] | None = None,
         categorical: Any = None,
+        rule: str | None = None,
+        alpha: float | None = None,
+        delta: float | None = None,
+        rough_set: bool | None = None,
+        max_rows: int | None = None,
+        seed: int | None = None,
+        clusters: int | None = None,
+        shortlist: int | None = None,
+        balance: float | None = None,
     ) -> None:
-        self.k = k
-        self.method = method
-        self.options = options
-        self.categorical = categorical
+        self.k, self.method, self.options, self.categorical = k, method, options, categorical
+        self.rule, self.alpha, self.delta = rule, alpha, delta
+        self.rough_set, self.max_rows, self.seed, self.clusters = rough_set, max_rows, seed, clusters
+        self.shortlist, self.balance = shortlist, balance
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Select on all the rows. `y` is a 0/1 matrix of rows by labels, or one target vector."""
-        if self.method not in list(METHODS):
-            raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {self.method!r}")
+        """Select on all the rows. Those of `X` and `y` are matched by position, whatever their index."""
+        settings = (self.options or {}) | settings_of(self.method, self)
         if y is None:
             raise ValueError("FeatureSelector requires y to be passed, but the target y is None")
-        (matrix, categorical), labels = self._features(X), read_labels(y)
-        check_rows(X, matrix.shape[0], y, labels.rows)
-        categorical[self._marked(len(categorical))] = True
-        problem = Problem(matrix, labels, categorical)
-        ranking = METHODS[self.method](problem, self.k, **(self.options or {}))
+        problem = Problem(replace(self._features(X), index=None), y)
+        ranking = rank(self.method, problem, self.k, **settings)
         left_out = [LEFT_OUT.format(problem.rows_left_out)] if problem.rows_left_out else []
         for notice in (*left_out, *ranking.notices):
             warnings.warn(notice, stacklevel=2)
@@ -84,19 +87,27 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """Return the chosen columns, in the input's order."""
-        try:
-            return super().transform(X)
-        except np.exceptions.DTypePromotionError:
-            return super().transform(X.astype(object))  # No numpy type holds both dates and numbers.
-
-    def _features(self, X: Any) -> tuple[Any, Array]:
         if column_names(X) is None:
-            X = validate_data(self, X, accept_sparse="csc", ensure_all_finite=False)
-            return X, np.zeros(X.shape[1], bool)
-        # A frame may hold text, which scikit-learn's own conversion refuses.
-        validate_data(self, X, skip_check_array=True)
-        batch = read_batch(X)
-        return batch.X, batch.categorical
+            return super().transform(X)
+        # scikit-learn's own way leads through one array, which loses the columns' types.
+        check_is_fitted(self, "selected_")
+        X = _as_frame(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        if not len(self.selected_):
+            warnings.warn("No features were selected: none stands out from chance.", stacklevel=2)
+        chosen = narwhals.from_native(take_positions(X, sorted(self.selected_.tolist())), eager_only=True)
+        output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        if output == "default":
+            return np.asarray(chosen.to_native()) if chosen.columns else np.empty((len(X), 0))
+        return chosen.to_polars() if output == "polars" else chosen.to_pandas()
+
+    def _features(self, X: Any) -> Table:
+        if column_names(X) is None:
+            X = X if is_sparse(X) else as_array(X)
+            X = validate_data(self, X, accept_sparse="csc", dtype=None, ensure_all_finite=False)
+        else:  # A frame may hold types that scikit-learn's own conversion refuses.
+            validate_data(self, X := _as_frame(X), skip_check_array=True)
+        return as_table(X, categorical=np.isin(np.arange(X.shape[1]), self._marked(X.shape[1]) % max(X.shape[1], 1)))
 
     def _marked(self, width: int) -> Array:
         """Return the positions that `categorical` stands for."""
@@ -118,6 +129,11 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        tags.target_tags.required = True
+        tags.input_tags.string = tags.input_tags.categorical = True
+        tags.target_tags.required = tags.target_tags.multi_output = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _as_frame(X: Any) -> Any:
+    return narwhals.from_dict(X, backend="polars").to_native() if isinstance(X, Mapping) else X

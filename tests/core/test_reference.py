@@ -11,7 +11,7 @@ from samples import SHAPES, rules, seeds, sizes, stream
 from scipy import stats
 
 from streamsel import Categorical, StreamSelector
-from streamsel.core.blocks import read_column
+from streamsel.core.blocks import checked_column, column_block
 from streamsel.core.counting import PackedLabels
 from streamsel.core.graph import label_graph, label_weights
 from streamsel.core.information import critical_statistic, log_chance
@@ -41,7 +41,9 @@ def test_every_arrival_is_judged_as_the_reference_judges_it(seed, k, rule, delta
 
 def screened(x, Y):
     labels = as_targets(Y)
-    return Screen(PackedLabels.of(labels, label_weights(labels))).one(read_column("x", x, labels))
+    return Screen(PackedLabels.of(labels, label_weights(labels))).one(
+        column_block(checked_column("x", x, labels), None)
+    )
 
 
 def bins_of(x):

@@ -39,4 +39,4 @@ def test_a_quickly_made_vector_is_as_scipy_makes_it():
 
 def test_dates_and_times_share_one_clock():
     moments = [date(1970, 1, 2), datetime(1970, 1, 2, 12), datetime(1970, 1, 3, tzinfo=UTC)]
-    assert as_vector(moments).values.tolist() == [86_400, 129_600, 172_800]
+    assert as_vector(moments).values.tolist() == pytest.approx([d / 365.2425 for d in (1, 1.5, 2)])

@@ -11,8 +11,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from streamsel import IGMRMR, MFWIG, OMSFS, Categorical, Column, FisherNRS, Labels, Retraction, StreamSelector
+from streamsel.methods import METHODS
 from streamsel.transformers.columns import gather, open_stream
-from streamsel.transformers.sklearn import METHODS, FeatureSelector
+from streamsel.transformers.sklearn import FeatureSelector
 
 each_kind = pytest.mark.parametrize("kind", [OMSFS, FisherNRS, MFWIG, IGMRMR])
 X = sparse.random_array((400, 12), density=0.3, rng=0).toarray()
@@ -48,7 +49,7 @@ def test_missing_labels_and_a_reused_buffer(kind, caplog):
 
 
 def test_sparse_columns_stay_sparse():
-    problem, _ = gather(*open_stream([Y, *((name, sparse.csr_array(values)) for name, values in COLUMNS)]))
+    problem = gather(*open_stream([Y, *((name, sparse.csr_array(values)) for name, values in COLUMNS)]))
     assert problem.X.nnz == np.count_nonzero(X)
 
 

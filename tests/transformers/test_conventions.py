@@ -11,8 +11,9 @@ from river import checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from streamsel import IGMRMR, MFWIG, OMSFS, FisherNRS
+from streamsel.methods import METHODS
 from streamsel.transformers import omsfs
-from streamsel.transformers.sklearn import METHODS, FeatureSelector
+from streamsel.transformers.sklearn import FeatureSelector
 
 # The small window makes the checks' short streams slide it and select several times.
 MODELS = [kind(**given) for kind in (OMSFS, FisherNRS, MFWIG, IGMRMR) for given in ({}, {"k": 3, "window": 50})]

@@ -11,9 +11,9 @@ import pytest
 from scipy import sparse
 
 from streamsel import IGMRMR, MFWIG, OMSFS, Categorical, FisherNRS
-from streamsel.transformers.features import read_batch
+from streamsel.data.scalars import as_number
+from streamsel.data.table import as_table
 from streamsel.transformers.sklearn import FeatureSelector
-from streamsel.transformers.values import read_value
 
 RNG = np.random.default_rng(0)
 LEVELS, NOISE = RNG.integers(0, 6, 240), RNG.normal(size=240)
@@ -69,14 +69,14 @@ def test_a_column_is_learnt_as_its_rows_are(name):
 def test_a_moment_is_one_number_however_it_is_written():
     moments = [date(1970, 1, 2), datetime(1970, 1, 2), datetime(1970, 1, 2, tzinfo=UTC), timedelta(1)]
     moments += [pd.Timestamp("1970-01-02T09:00+09:00"), np.datetime64(1, "D"), np.datetime64("1970-01-02", "ns")]
-    assert set(map(read_value, moments)) == {(86_400e9, False)}
-    assert read_value(datetime.min) < read_value(date.max)
+    assert set(map(as_number, moments)) == {86_400 / 31_556_952}
+    assert as_number(datetime.min) < as_number(date.max)
 
 
 def test_sparse_columns_of_several_types_stay_sparse():
     kinds = {"high": pd.SparseDtype(bool), "level": pd.SparseDtype(int, 0)}
     frame = X.assign(high=Y["high"])[list(kinds)]
-    matrix = read_batch(frame.astype(kinds)).X
+    matrix = as_table(frame.astype(kinds)).matrix
     assert matrix.nnz == np.count_nonzero(frame)
     assert (matrix.toarray() == frame.to_numpy(float)).all()
 

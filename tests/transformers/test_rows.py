@@ -13,8 +13,8 @@ from river import datasets, evaluate, linear_model, metrics, multioutput
 from scipy import sparse
 
 from streamsel import IGMRMR, MFWIG, OMSFS, FisherNRS
-from streamsel.transformers.features import read_batch
-from streamsel.transformers.window import MOST_RUNS, Window
+from streamsel.data.rows import MOST_RUNS
+from streamsel.transformers.window import Window
 
 each_kind = pytest.mark.parametrize("kind", [OMSFS, FisherNRS, MFWIG, IGMRMR])
 
@@ -208,8 +208,8 @@ def test_the_window_holds_exactly_the_last_rows_and_stays_sparse():
     for count in range(30):
         window.append({count: count + 1.0, "zero": 0}, count % 2)
         if count % 4 == 1:
-            problem, names = window.problem()
-            assert names == list(range(max(count - 6, 0), count + 1))
+            problem = window.problem()
+            assert problem.names == list(range(max(count - 6, 0), count + 1))
     assert sparse.issparse(problem.X)
     assert (problem.X.toarray() == np.diag(np.arange(24, 31))).all()
 
@@ -279,9 +279,9 @@ def test_a_window_with_too_many_labels_does_not_end_the_stream(caplog):
 def test_small_batches_and_frequent_selections_keep_the_window_exact(width):
     window, X = Window(40), np.arange(1.0, 201)[:, None] * (np.arange(200)[:, None] % width == np.arange(width))
     for row in range(200):
-        window.extend(read_batch(X[row : row + 1]), [row % 2], 0, 1)
-        assert len(window._runs) <= 80
+        assert list(window.extend(X[row : row + 1], [row % 2], [1000])) == []
+        assert len(window.features._runs) <= 80
         if row > 100:
-            problem, names = window.problem()
-            assert (sparse.csr_array(problem.X).toarray() == X[row - 39 : row + 1, names]).all()
-            assert len(window._runs) <= MOST_RUNS
+            problem = window.problem()
+            assert (sparse.csr_array(problem.X).toarray() == X[row - 39 : row + 1, problem.names]).all()
+            assert len(window.features._runs) <= MOST_RUNS

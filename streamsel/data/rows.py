@@ -1,0 +1,219 @@
+"""The latest rows of a row stream, as a table."""
+
+import math
+import struct
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, compress, count
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from streamsel.data.scalars import as_number, in_canonical_order, plain_name
+from streamsel.data.sparse import is_sparse
+from streamsel.data.streams import Array
+from streamsel.data.table import Table
+from streamsel.data.vectors import Values, decode
+
+MOST_RUNS = 16
+# Words are held among the numbers, as consecutive floats from a range where no data lies.
+FIRST_CODE = 1.2345678901e180
+LAST_CODE = FIRST_CODE + 2**46 * math.ulp(FIRST_CODE)
+# The top bytes of the floats that cannot be a rounded whole number: the small ones, NaN and the infinities.
+_UNROUNDED = bytes(top for top in range(256) if top & 0x7F < 0x43 or top & 0x7F == 0x7F)
+
+
+class Run(NamedTuple):
+    """Consecutive rows, as an array or a CSR matrix. It carries its own names, so they leave when it does."""
+
+    names: list[Hashable]
+    X: Any
+
+    @classmethod
+    def of(cls, names: Sequence[Hashable], X: Any) -> Run:
+        """Copy the rows, without the columns that are all 0: those are the same as absent."""
+        if isinstance(X, np.ndarray):
+            used = (X != 0).any(axis=0)
+            return cls(list(compress(names, used.tolist())), X.compress(used, axis=1).astype(float, copy=False))
+        X = X.astype(float)
+        X.eliminate_zeros()
+        # A vocabulary may be far larger than these rows, so no Python loop runs over it.
+        is_used, places = np.zeros(len(names), bool), np.empty(len(names), X.indices.dtype)
+        is_used[X.indices] = True
+        used = np.flatnonzero(is_used)
+        places[used] = np.arange(len(used))
+        X = sparse.csr_array((X.data, places[X.indices], X.indptr), (X.shape[0], len(used)))
+        return cls(list(map(names.__getitem__, used.tolist())), X)
+
+
+class Dictionary(dict[Any, float]):
+    """The code of each value that no float holds: a category, or a very large whole number."""
+
+    def __init__(self, codes: Iterable[tuple[Any, float]] = ()) -> None:
+        super().__init__(codes)
+        self.meanings = {code: value for value, code in self.items()}
+
+    def __missing__(self, value: Hashable) -> float:
+        code = self[value] = math.nextafter(next(reversed(self.meanings), FIRST_CODE), math.inf)
+        self.meanings[code] = value
+        return code
+
+    def number(self, value: Any) -> float:
+        number = as_number(value)
+        return number if type(number) is float else self[plain_name(value)]
+
+    def shrink(self, size: int) -> None:
+        """Forget the latest values, those of rows that were refused."""
+        while len(self) > size:
+            del self.meanings[self.popitem()[1]]
+
+
+class RowBuffer:
+    """Holds the last `size` rows. A new row is only packed; names are looked up later, for many rows at once.
+
+    Packing may refuse rows, and adding never does. `noun` is what messages call a column.
+    """
+
+    def __init__(self, size: int, noun: str) -> None:
+        self.size, self.seen, self.dictionary, self._noun = size, 0, Dictionary(), noun
+        self._runs: list[Run] = []
+        self._keys: list[tuple[Hashable, ...]] = []
+        self._values: list[bytes] = []
+        self._held = 0
+        self._in_batch = False  # While more of a packed table is to come, its codes must stay.
+        self._last_categorical: dict[Hashable, int] = {}
+
+    def pack(self, row: Mapping[Any, Any]) -> bytes:
+        try:
+            # Unlike numpy, struct refuses text that looks like a number.
+            packed = struct.pack(f"{len(row)}d", *row.values())
+            if not packed[7::8].translate(None, _UNROUNDED):
+                return packed
+        except struct.error, TypeError, AttributeError, OverflowError:
+            if not isinstance(row, Mapping):
+                raise ValueError(f"x must be a dict of features, not {type(row).__name__}") from None
+        codes = self.dictionary
+        numbers = [
+            value if type(value) is float else codes[value] if type(value) is str else self._number(name, value)
+            for name, value in row.items()
+        ]
+        return struct.pack(f"{len(numbers)}d", *numbers)
+
+    def append(self, keys: tuple[Hashable, ...], packed: bytes) -> None:
+        earlier = self._keys
+        earlier.append(earlier[-1] if earlier and keys == earlier[-1] else keys)
+        self._values.append(packed)
+        self.seen += 1
+        if len(earlier) >= self.size:
+            self._tidy()
+
+    def pack_table(self, table: Table) -> Table:
+        """Return a table that is yet to be settled as an array or a CSR matrix, with this buffer's codes."""
+        if isinstance(table.storage, list):
+            columns = list(table.columns())
+            for at, column in enumerate(columns):
+                if column.levels:
+                    numbers = [self._number(table.keys[at], level) for level in column.levels]
+                    columns[at] = Values(table.rows, decode(column, numbers))
+            table = replace(table, storage=columns)
+        return replace(table, storage=sparse.csr_array(X) if is_sparse(X := table.matrix) else X)
+
+    def extend(self, packed: Table, start: int, stop: int) -> None:
+        """Add some rows of a packed table."""
+        self._seal()
+        self._runs.append(Run.of(packed.keys, packed.storage[start:stop]))
+        self._held += stop - start
+        self.seen += stop - start
+        self._in_batch = stop < packed.rows
+        self._last_categorical |= {packed.keys[at]: self.seen for at in np.flatnonzero(packed.categorical).tolist()}
+        if self._held >= 2 * self.size:
+            self._tidy()
+
+    def table(self, first: Iterable[Hashable] = ()) -> Table:
+        """Return the rows, yet to be settled, with the columns named in `first` in front."""
+        self._tidy()
+        present = set(chain.from_iterable(run.names for run in self._runs))
+        names = [name for name in first if name in present]
+        names += in_canonical_order(present.difference(names))
+        X = self._matrix(names)
+        if len(self._runs) > MOST_RUNS:
+            # Frequent selections would otherwise join the same small runs again and again.
+            self._runs = [Run.of(names, X if isinstance(X, np.ndarray) else X.tocsr())]
+        table = Table(self._held, X, np.fromiter(map(self._last_categorical.__contains__, names), bool), names)
+        if self.dictionary:
+            meanings = self.dictionary.meanings
+            table.storage = [_with_levels(column, meanings) for column in table.columns()]
+        return table
+
+    def _number(self, name: Hashable, value: Any) -> float:
+        try:
+            return self.dictionary.number(value)
+        except ValueError as error:
+            raise ValueError(f"{self._noun} {name!r}: {error}") from None
+
+    def _seal(self) -> None:
+        """Turn the packed rows into a run."""
+        if not (keys := self._keys):
+            return
+        values = np.frombuffer(b"".join(self._values))
+        if all(row is keys[0] for row in keys):
+            run = Run.of(keys[0], values.reshape(len(keys), len(keys[0])))
+        else:
+            places: dict[Hashable, int] = defaultdict(count().__next__)
+            columns = np.fromiter(map(places.__getitem__, chain.from_iterable(keys)), np.int32, len(values))
+            starts = np.cumsum([0, *map(len, keys)])
+            run = Run.of(list(places), sparse.csr_array((values, columns, starts), (len(keys), len(places))))
+        self._runs.append(run)
+        self._held += len(keys)
+        self._keys, self._values = [], []
+
+    def _tidy(self) -> None:
+        """Seal the new rows, and forget those beyond the size with their words."""
+        self._seal()
+        extra = max(self._held - self.size, 0)
+        self._held -= extra
+        self._runs.reverse()
+        while extra:
+            names, X = self._runs.pop()
+            if X.shape[0] > extra:
+                self._runs.append(Run.of(names, X[extra:]))
+            extra = max(extra - X.shape[0], 0)
+        self._runs.reverse()
+        oldest = self.seen - self.size
+        self._last_categorical = {name: row for name, row in self._last_categorical.items() if row > oldest}
+        if self.dictionary and not self._in_batch:
+            held = (X if isinstance(X, np.ndarray) else X.data for _, X in self._runs)
+            used = set(chain.from_iterable(np.unique(values[_are_codes(values)]).tolist() for values in held))
+            self.dictionary = Dictionary(pair for pair in self.dictionary.items() if pair[1] in used)
+
+    def _matrix(self, names: list[Hashable]) -> Any:
+        """Join the runs. The share of zeros alone decides the layout, so how the rows came cannot matter."""
+        places = dict(zip(names, count(), strict=False))
+        parts = [(np.fromiter(map(places.__getitem__, run.names), np.int32), run.X) for run in self._runs]
+        filled = sum(np.count_nonzero(X != 0) if isinstance(X, np.ndarray) else X.nnz for _, X in parts)
+        if 2 * filled >= self._held * len(names):
+            by_column, start = np.zeros((len(names), self._held)), 0
+            for columns, X in parts:
+                by_column[columns, start : start + X.shape[0]] = (X if isinstance(X, np.ndarray) else X.toarray()).T
+                start += X.shape[0]
+            return by_column.T
+        rows = [(columns, sparse.csr_array(X)) for columns, X in parts]
+        wide = [sparse.csr_array((X.data, to[X.indices], X.indptr), (X.shape[0], len(names))) for to, X in rows]
+        return sparse.vstack(wide, format="csr").tocsc()
+
+
+def _are_codes(values: Array) -> Array:
+    return (values > FIRST_CODE) & (values < LAST_CODE)
+
+
+def _with_levels(column: Values, meanings: dict[float, Any]) -> Values:
+    """Return a column that holds words as `encode` would give it."""
+    if not _are_codes(column.values).any():
+        return column
+    distinct, firsts, places = np.unique(column.dense(), return_index=True, return_inverse=True)
+    order = np.argsort(firsts[distinct == distinct])
+    codes = np.full(len(distinct), np.nan)
+    codes[order] = np.arange(len(order))
+    return Values(column.length, codes[places], None, [meanings.get(code, code) for code in distinct[order].tolist()])
