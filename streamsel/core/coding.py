@@ -1,7 +1,7 @@
-"""Give each bin of a column a small whole number, so that the column enters least squares as one bounded code.
+"""Optimal scoring: give each bin of a column a small whole number, so that it enters least squares as one code.
 
-Ordered bins start as equal steps, which suits any rising or falling effect. The steps then bend toward the shape
-that best explains the labels, as far as that shape stands out from noise. Categories take that shape whole.
+Ordered bins start as equal steps, which suits any rising or falling effect. The steps then bend toward the optimal
+scores, as far as those stand out from noise. Categories take the optimal scores whole.
 """
 
 import math
@@ -45,9 +45,9 @@ def fit_code(
         shape[b] = sizes[b] > 0
     bend = 1.0
     if filled > 2:
-        noise = best_shape(sizes, target, counts.hits, shape, code.cross)
+        noise = optimal_scores(sizes, target, counts.hits, shape, code.cross)
         if binned.kinds[column] == ORDERED and filled - (sizes[MISSING] > 0) > 1:
-            bend = bend_steps(sizes, shape, CAUTION * (filled - 2) * noise, steps)
+            bend = shrink_to_linear(sizes, shape, CAUTION * (filled - 2) * noise, steps)
     else:
         for b in range(width):
             shape[b] *= b
@@ -93,7 +93,7 @@ def label_products(sizes: Array, scores: Array, hits: Array, out: Array) -> None
 
 @step
 def label_spread(label: int, sizes: Array, hits: Array, target: PackedLabels) -> float:
-    """Return the sum of squares of a label that the bins explain, less what they would by chance."""
+    """Return a label's between-bin sum of squares, as in one-way ANOVA, less what chance would give."""
     rate = target.positives[label] / target.rows
     spread = rate * (1 - rate)
     for b in range(len(sizes)):
@@ -103,10 +103,10 @@ def label_spread(label: int, sizes: Array, hits: Array, target: PackedLabels) ->
 
 
 @step
-def best_shape(sizes: Array, target: PackedLabels, hits: Array, shape: Array, mix: Array) -> float:
-    """Fill `shape` with each bin's mean of the mix of labels that the bins tell apart best.
+def optimal_scores(sizes: Array, target: PackedLabels, hits: Array, shape: Array, mix: Array) -> float:
+    """Optimal scoring by power iteration: fill `shape` with each bin's mean of the leading canonical mix of labels.
 
-    Return the variance of that mix in one row. Two power steps, from the label with most to gain, find it.
+    Return the variance of that mix in one row. There are two iterations, from the label with most to gain.
     """
     rows, leader, most = target.rows, 0, -np.inf
     for label in range(len(mix)):
@@ -148,8 +148,8 @@ def equal_steps(sizes: Array, steps: Array) -> None:
 
 
 @step
-def bend_steps(sizes: Array, shape: Array, noise: float, steps: Array) -> float:
-    """Shrink `shape` toward equal steps. Return the share of its bend that stays."""
+def shrink_to_linear(sizes: Array, shape: Array, noise: float, steps: Array) -> float:
+    """James-Stein shrinkage (positive part) of `shape` toward equal steps. Return the share of its bend kept."""
     equal_steps(sizes, steps)
     slope = bent = 0.0
     for b in range(len(sizes)):

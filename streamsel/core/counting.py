@@ -7,7 +7,7 @@ import numpy as np
 
 from streamsel._jit import step
 from streamsel.core.binning import MOST_BINS, Binned
-from streamsel.core.information import xlogx_table
+from streamsel.core.information import split_entropy, xlogx_table
 from streamsel.data.streams import Array
 from streamsel.data.targets import Targets
 
@@ -49,7 +49,7 @@ class PackedLabels(NamedTuple):
         loss_weights = np.sqrt(np.divide(weights, np.sqrt(squares), out=np.zeros(count), where=squares > 0))
         loss_weights /= (loss_weights * squares).sum() or 1
         xlogx, log_tests = xlogx_table(rows), math.log(np.count_nonzero(squares) or 1)
-        entropies = (xlogx[rows] - (xlogx[positives] + xlogx[rows - positives])) / rows
+        entropies = split_entropy(rows, positives, xlogx) / rows
         return PackedLabels(
             rows, labels.starts, labels.indices, lanes, positives, weights, loss_weights, entropies, xlogx, log_tests
         )
@@ -98,10 +98,8 @@ def count_column(binned: Binned, column: int, target: PackedLabels, counts: Coun
         size = sizes[b]
         if size:
             filled += 1
-            whole = xlogx[size]
             for label in range(labels):
-                hit = hits[b, label]
-                information[label] += whole - (xlogx[np.uint32(hit)] + xlogx[np.uint32(size - hit)])
+                information[label] += split_entropy(size, hits[b, label], xlogx)
     for label in range(labels):
         information[label] = max(target.entropies[label] - information[label] * per_row, 0.0)
     return filled

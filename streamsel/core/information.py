@@ -1,6 +1,7 @@
 """Entropy and mutual information from counts, in nats, and how likely chance is to give as much."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +25,24 @@ def entropy(sizes: Array, xlogx: Array) -> float:
 
 
 @step
-def split_entropy(size: int, positives: int, xlogx: Array) -> float:
-    """Return `size` times the entropy of a label that is 1 in `positives` of `size` rows."""
-    return float(xlogx[np.uint32(size)] - (xlogx[np.uint32(positives)] + xlogx[np.uint32(size - positives)]))
+def conditional_entropy(sizes: Array, table: Array, width: int, xlogx: Array) -> float:
+    """Return H(B | A) from A's bin `sizes` and their contingency `table`. What it leaves out is one more bin of B."""
+    total = 0.0
+    for a in range(len(sizes)):
+        unlisted = sizes[a]
+        if unlisted:
+            total += xlogx[unlisted]
+            for b in range(width):
+                total -= xlogx[table[a, b]]
+                unlisted -= table[a, b]
+            total -= xlogx[unlisted]
+    return float(total / (len(xlogx) - 1))
+
+
+@step
+def split_entropy(size: int, positives: int | Array, xlogx: Array) -> Any:
+    """Return `size` times the entropy of a label, or of each of several, that is 1 in `positives` of `size` rows."""
+    return xlogx[np.uint32(size)] - (xlogx[np.uint32(positives)] + xlogx[np.uint32(size - positives)])
 
 
 @step
@@ -34,7 +50,7 @@ def binary_information(both: int, first: int, second: int, xlogx: Array) -> floa
     """Return the mutual information of two 0/1 columns from how often each, and both, are 1."""
     rows = len(xlogx) - 1
     left = split_entropy(first, both, xlogx) + split_entropy(rows - first, second - both, xlogx)
-    information = (split_entropy(rows, second, xlogx) - left) / rows
+    information: float = (split_entropy(rows, second, xlogx) - left) / rows
     return information if information > 1e-13 else 0.0
 
 

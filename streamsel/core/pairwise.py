@@ -8,7 +8,7 @@ import numpy as np
 from streamsel._jit import step
 from streamsel.core.binning import MOST_BINS, Binned
 from streamsel.core.counting import Counts, PackedLabels, count_column
-from streamsel.core.information import entropy, log_chance
+from streamsel.core.information import conditional_entropy, entropy, log_chance
 from streamsel.core.slots import NOBODY, Candidate, Slots, Weighing, cheapest, exceeds
 from streamsel.data.streams import Array
 
@@ -130,17 +130,11 @@ def share(rows: Array, bins: Array, own_sizes: Array, rule: Pairwise, slot: int,
     for i in range(len(rows)):
         table[theirs[rows[i]], bins[i]] += 1
         width = max(width, bins[i] + 1)
-    left = 0.0
-    for their_bin in range(used):
-        unlisted = sizes[their_bin]
-        left += xlogx[unlisted]
-        for b in range(width):
-            left -= xlogx[table[their_bin, b]]
-            unlisted -= table[their_bin, b]
-            table[their_bin, b] = 0
-        left -= xlogx[unlisted]
     own = entropy(own_sizes, xlogx)
-    shared = max(own - left / len(theirs), 0.0)
+    shared = max(own - conditional_entropy(sizes[:used], table, width, xlogx), 0.0)
+    for their_bin in range(used):
+        for b in range(width):
+            table[their_bin, b] = 0
     if not exceeds(min(own, entropy(sizes[:used], xlogx)), shared):  # One of the two follows from the other.
         return shared
     freedom = (filled(own_sizes) - 1.0) * (filled(sizes[:used]) - 1.0)

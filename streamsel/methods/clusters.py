@@ -27,7 +27,7 @@ def label_clusters(graph: Array, count: int) -> list[Array]:
 
 
 def _k_means(points: Array, count: int) -> Array:
-    """Start from points that are far apart, so that no seed is needed."""
+    """Lloyd's algorithm from a farthest-first start, so that no seed is needed."""
     centres = points.mean(axis=0, keepdims=True)
     for found in range(count):
         centres = np.vstack([centres[:found], points[_distances(points, centres).min(axis=1).argmax()]])

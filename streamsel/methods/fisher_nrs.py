@@ -7,11 +7,10 @@ import numpy as np
 from streamsel.core.settings import checked_k
 from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Array
-from streamsel.data.targets import Targets
 from streamsel.methods.fisher_score import fisher_scores
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.methods.rough_set import RoughSet
-from streamsel.methods.sampling import balanced_labels, checked_sample, sample_rows
+from streamsel.methods.sampling import balanced_labels, checked_sample, label_matrix, sample_rows
 from streamsel.methods.scaling import scaled
 
 MAX_ROWS = 1000
@@ -44,7 +43,8 @@ def fisher_nrs(
     gains: dict[int, float] = {}
     if rough_set and len(columns) > (k or 1):
         rows, sampled = sample_rows(labels, max_rows, seed)
-        rough = RoughSet(scaled(problem, columns, rows), problem.categorical[columns], _carried(labels, rows))
+        Y = label_matrix(labels)[rows].toarray() > 0
+        rough = RoughSet(scaled(problem, columns, rows), problem.categorical[columns], Y)
         gains = rough.reduct() if k is None else rough.grow(k)
         notices += sampled
     # Where the rough set can tell no subset from another, the shortlist stands.
@@ -74,13 +74,6 @@ def _most_labels(problem: Problem) -> int:
     work = values * np.mean(np.diff(problem.labels.starts) ** 2) / 2
     share = math.sqrt(MOST_WORK / max(work, MOST_WORK))
     return min(MOST_LABELS, max(math.ceil(share * len(problem.labels.names)), FEW_LABELS))
-
-
-def _carried(labels: Targets, rows: Array) -> Array:
-    Y = np.zeros((len(rows), labels.shape[1]), bool)
-    for place, row in enumerate(rows):
-        Y[place, labels.indices[labels.starts[row] : labels.starts[row + 1]]] = True
-    return Y
 
 
 def _reason(place: int, gain: float) -> str:

@@ -15,6 +15,7 @@ from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Array
 from streamsel.data.targets import Targets
 from streamsel.methods.problem import Problem
+from streamsel.methods.sampling import label_matrix
 from streamsel.methods.scaling import min_max
 
 RELATED = 0.2
@@ -47,7 +48,7 @@ def fisher_scores(problem: Problem, columns: Array, labels: Targets) -> Array:
     pairs = label_pairs(labels)
 
     def score(parts: Parts) -> Array:
-        return _scores(*parts, labels.starts, labels.indices, labels.positives, *pairs)
+        return _fisher_ratios(*parts, labels.starts, labels.indices, labels.positives, *pairs)
 
     def score_block(some: Array) -> Array:
         block = _block(problem, some)
@@ -71,7 +72,7 @@ def label_pairs(labels: Targets) -> Pairs:
     """Divide the rows into classes for each pair, and weigh it by its normalised mutual information."""
     rows, count = labels.shape
     a, b = np.tril_indices(count)
-    Y = sparse.csr_array((np.ones(len(labels.indices)), labels.indices, labels.starts), shape=labels.shape)
+    Y = label_matrix(labels)
     both, positives = (Y.T @ Y).toarray()[a, b], labels.positives
     sizes = np.array([both, positives[a] - both, positives[b] - both, rows - positives[a] - positives[b] + both])
     rho = np.where(a == b, 0.0, correlations(sizes, density=positives.sum() / (rows * count)))
@@ -79,15 +80,14 @@ def label_pairs(labels: Targets) -> Pairs:
     positive, negative = rho > RELATED, rho < -RELATED
     merged = positive * (sizes[1] + sizes[2]) + negative * (sizes[0] + sizes[3])
     classes = np.array([*(sizes * [~negative, ~positive, ~positive, ~negative]), merged])
-    xlogx = xlogx_table(rows)
-    entropy = np.array([split_entropy(rows, size, xlogx) for size in positives]) / rows
+    entropy = split_entropy(rows, positives, xlogx_table(rows)) / rows
     # Each label is also paired with itself, or one that is independent of the others would count for nothing.
     weights = np.where(a == b, 1.0, label_graph(labels)[a, b] / np.sqrt(entropy[a] * entropy[b]))
     return Pairs(sizes, (classes > 0) / np.maximum(classes, 1), weights / weights.sum())
 
 
 def correlations(sizes: Array, density: float) -> Array:
-    """Blend how much oftener than by chance two labels are both present, and both absent."""
+    """Blend the smoothed pointwise mutual information of two labels being both present, and both absent."""
     both, first, second, neither = sizes
     rows = sizes.sum(axis=0)
     present = np.log((both + 0.5) / ((both + first) * (both + second) / rows + 0.5))
@@ -117,12 +117,12 @@ def _block(problem: Problem, columns: Array) -> sparse.csc_array[np.float64]:
 
 def _numbers(block: sparse.csc_array[np.float64]) -> Parts:
     starts, values = block.indptr.astype(np.intp), block.data.copy()
-    _scale(starts, values, block.shape[0])
+    _scale_and_impute(starts, values, block.shape[0])
     return Parts(np.arange(len(starts)), starts, block.indices.astype(np.intp), values)
 
 
 @kernel
-def _scale(starts: Array, cells: Array, rows: int) -> None:
+def _scale_and_impute(starts: Array, cells: Array, rows: int) -> None:
     """Scale each column to a range of 1, leaving its zeros alone. A missing value is the mean of the others."""
     for column in range(len(starts) - 1):
         values = cells[starts[column] : starts[column + 1]]
@@ -154,7 +154,7 @@ def _categories(block: sparse.csc_array[np.float64]) -> Parts:
 
 
 @kernel
-def _scores(
+def _fisher_ratios(
     bounds: Array,
     starts: Array,
     rows: Array,
@@ -166,6 +166,7 @@ def _scores(
     inverses: Array,
     weights: Array,
 ) -> Array:
+    """Return each column's Fisher ratio, between / (within + total) scatter, as a weighted mean over label pairs."""
     scores, between, sums = np.zeros(len(bounds) - 1), np.zeros(len(weights)), np.zeros(len(weights))
     for column in range(len(scores)):
         total = 0.0
@@ -174,7 +175,7 @@ def _scores(
             mean, scatter = _mean_and_scatter(values[cells], len(label_starts) - 1)
             total += scatter
             _add_pair_sums(rows[cells], values[cells], label_starts, label_indices, sums)
-            _add_between(sums, mean, len(positives), sizes[0], inverses, between)
+            _add_between_scatter(sums, mean, len(positives), sizes[0], inverses, between)
         for pair in range(len(weights)):
             if total > 1e-20:
                 scores[column] += weights[pair] * between[pair] / (2 * total - between[pair])
@@ -206,8 +207,8 @@ def _add_pair_sums(rows: Array, values: Array, starts: Array, indices: Array, su
 
 
 @kernel
-def _add_between(sums: Array, mean: float, labels: int, sizes: Array, inverses: Array, between: Array) -> None:
-    """Add each pair's scatter between classes, and clear `sums`. About the mean, the four cells sum to 0."""
+def _add_between_scatter(sums: Array, mean: float, labels: int, sizes: Array, inverses: Array, between: Array) -> None:
+    """Add each pair's between-class scatter, and clear `sums`. About the mean, the four cells sum to 0."""
     singles = np.zeros(labels)
     for a in range(labels):
         start = a * (a + 1) // 2

@@ -18,7 +18,7 @@ LOW, HIGH, PLACE, ORDER = range(4)
 
 
 class Grid(NamedTuple):
-    """Room to count the rows in any rectangle of two features' sorted orders, both cut into strips of 64.
+    """Orthogonal range counting over two features' sorted orders: a summed-area table of bitsets, in strips of 64.
 
     `marks[i, j]` has a bit for each place in the second feature's strip j whose row is in the first one's strips
     before i, and `earlier[i, j]` counts such rows before strip j. `firsts[i, n]` has a bit for each of the n places in
@@ -55,7 +55,7 @@ class Granules(NamedTuple):
                 reach = np.where(reach >= 1, np.inf, 0.0)
             column = np.ascontiguousarray(values[:, feature])
             runs[feature, ORDER] = order = column.argsort()
-            _fill_runs(column, column[order], reach, runs[feature])
+            _bisect_runs(column, column[order], reach, runs[feature])
         logs = np.log(np.maximum(np.arange(count + 1), 1) / count)
         return cls(runs, -logs[runs[:, HIGH] - runs[:, LOW]].mean(axis=1), logs, Grid.empty(count))
 
@@ -78,8 +78,8 @@ class Granules(NamedTuple):
 
 
 @bare_kernel
-def _fill_runs(values: Array, ordered: Array, reach: Array, runs: Array) -> None:
-    """Search for all the rows' ends in step, with no branch. NaN sorts last, and is a neighbour of NaN alone."""
+def _bisect_runs(values: Array, ordered: Array, reach: Array, runs: Array) -> None:
+    """Branchless binary search for all the rows' ends in step. NaN sorts last, and is a neighbour of NaN alone."""
     count, present = len(values), 0
     for place in range(count):
         runs[PLACE, runs[ORDER, place]] = place
@@ -111,7 +111,7 @@ def _chance_logs(classes: Array, count: int) -> Array:
 
 @bare_kernel
 def _sum_label_logs(runs: Array, carried: Array, logs: Array, chance: Array, before: Array, totals: Array) -> None:
-    """Sum over the rows, for each label, the log of the share of rows that are neighbours and agree, less chance."""
+    """Neighbourhood mutual information by prefix sums: total each log share of agreeing neighbours, less chance."""
     count, labels = carried.shape
     for place in range(count):
         row = runs[ORDER, place]
@@ -127,13 +127,13 @@ def _sum_label_logs(runs: Array, carried: Array, logs: Array, chance: Array, bef
 
 @bare_kernel
 def _sum_joint_logs(first: Array, second: Array, logs: Array, grid: Grid) -> float:
-    """Sum over the rows the log of the share of rows that are neighbours on both features."""
+    """Joint neighbourhood entropy, times -n: sum the log of the share of rows that are neighbours on both features."""
     _fill_grid(first[PLACE], second[ORDER], grid)
     total = 0.0
     for row in range(first.shape[1]):
         low, high, left, right = first[LOW, row], first[HIGH, row], second[LOW, row], second[HIGH, row]
-        inside = _corner(grid, high, right) - _corner(grid, high, left)
-        total += logs[np.uint32(inside - _corner(grid, low, right) + _corner(grid, low, left))]
+        inside = _dominance_count(grid, high, right) - _dominance_count(grid, high, left)
+        total += logs[np.uint32(inside - _dominance_count(grid, low, right) + _dominance_count(grid, low, left))]
     return total
 
 
@@ -159,7 +159,7 @@ def _fill_grid(places: Array, order: Array, grid: Grid) -> None:
 
 
 @step
-def _corner(grid: Grid, first: int, second: int) -> int:
+def _dominance_count(grid: Grid, first: int, second: int) -> int:
     """Count the rows that come before a place by the first feature and before a place by the second."""
     i, j, one = np.uint64(first >> 6), np.uint64(second >> 6), np.uint64(1)
     before = grid.earlier[i, j] + popcount(grid.marks[i, j] & (_bit(second) - one))

@@ -16,6 +16,7 @@ from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Array
 from streamsel.methods.presence import States, information_gains
 from streamsel.methods.problem import Problem, Ranking
+from streamsel.methods.sampling import label_matrix
 
 SHORTLIST = 1000
 BALANCE = 0.25
@@ -39,7 +40,7 @@ def ig_mrmr(problem: Problem, k: int | None = None, *, shortlist: int = SHORTLIS
     gaps = class_difference(problem, columns)
     relevance = balance * (1 + gaps / (gaps.max() or 1)) * gains[columns]
     states = States.of(_locate(columns, blocks), problem.labels.shape[0])
-    picks, scores, redundancies = pick_in_turn(relevance, states, problem.target.xlogx, k)
+    picks, scores, redundancies = greedy_mrmr(relevance, states, problem.target.xlogx, k)
     reasons = [
         f"information gain {gains[columns[pick]]:.3g}, and mean redundancy {redundancy:.2g} with the picks before it"
         for pick, redundancy in zip(picks, redundancies, strict=True)
@@ -78,8 +79,7 @@ def class_difference(problem: Problem, columns: Array) -> Array:
     labels = problem.labels
     if np.count_nonzero(labels.positives) < 2:
         return np.zeros(len(columns))
-    members: Any = sparse.csr_array((np.ones(len(labels.indices)), labels.indices, labels.starts), labels.shape)
-    members = members[:, labels.positives > 0].T
+    members: Any = label_matrix(labels)[:, labels.positives > 0].T
     sizes = members.sum(axis=1)[:, None]
     with np.errstate(all="ignore"):
         documents, sums, squares, is_count = class_sums(problem.X, columns, members)
@@ -117,10 +117,10 @@ def _dense(array: Any) -> Array:
     return np.asarray(array.toarray() if is_sparse(array) else array)
 
 
-def pick_in_turn(
+def greedy_mrmr(
     relevance: Array, states: States, xlogx: Array, k: int | None
 ) -> tuple[list[int], list[float], list[float]]:
-    """Return the picks, what each was worth, and its mean information shared with those before it."""
+    """Forward selection by mRMR's difference criterion. Return the picks, their criteria and mean redundancies."""
     own, shared, waiting = states.entropies(xlogx), np.zeros(len(relevance)), np.ones(len(relevance), bool)
     picks: list[int] = []
     scores, redundancies = [], []

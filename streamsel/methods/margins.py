@@ -1,4 +1,4 @@
-"""Feature weights, and how much nearer each row is to its own kind than to the other in the weighted space."""
+"""Feature weights by ridge regression, and each row's hypothesis margin, as in Relief, in the weighted space."""
 
 import numpy as np
 from scipy import linalg
@@ -63,15 +63,15 @@ def margins(values: Array, nominal: Array, weights: Array, Y: Array, significanc
         squares += norms[block, None]
         # The root would blow up the round-off between equal rows.
         squares[squares < 1e-13 * norms.max()] = 0
-        _add_mismatches(codes, weights[nominal] ** 2, start, squares)
+        _add_hamming(codes, weights[nominal] ** 2, start, squares)
         squares[block - start, block] = np.inf
-        _fill_margins(squares, squares.argsort(axis=1), start, Y, significance, result)
+        _hypothesis_margins(squares, squares.argsort(axis=1), start, Y, significance, result)
     return np.maximum(result, 0)
 
 
 @bare_kernel
-def _add_mismatches(codes: Array, costs: Array, start: int, squares: Array) -> None:
-    """Add a feature's cost wherever a row from `start` on differs from another row in its category."""
+def _add_hamming(codes: Array, costs: Array, start: int, squares: Array) -> None:
+    """Add the weighted Hamming distance, over the nominal features, from each row from `start` on to every row."""
     for row in range(len(squares)):
         for feature in range(len(codes)):
             own, cost = codes[feature, start + row], costs[feature]
@@ -80,7 +80,7 @@ def _add_mismatches(codes: Array, costs: Array, start: int, squares: Array) -> N
 
 
 @bare_kernel
-def _fill_margins(squares: Array, order: Array, start: int, Y: Array, significance: Array, out: Array) -> None:
+def _hypothesis_margins(squares: Array, order: Array, start: int, Y: Array, significance: Array, out: Array) -> None:
     """The nearest row is a hit or a miss, and the first after it that differs is the other. `Y` is labels by rows.
 
     A row with no hit or no miss for a label has no margin there.

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from streamsel.core.graph import label_graph
 from streamsel.core.settings import checked_k, checked_whole
@@ -15,7 +14,7 @@ from streamsel.methods.clusters import label_clusters, label_significance, turns
 from streamsel.methods.granules import Granules
 from streamsel.methods.margins import coefficients, feature_weights, margins
 from streamsel.methods.problem import Problem, Ranking
-from streamsel.methods.sampling import balanced_labels, checked_sample, sample_rows
+from streamsel.methods.sampling import balanced_labels, checked_sample, label_matrix, sample_rows
 from streamsel.methods.scaling import scaled
 
 MAX_ROWS = 2000
@@ -51,7 +50,7 @@ def mfwig(
         return Ranking([], [], [])
     rows, few_rows = sample_rows(problem.labels, max_rows, seed)
     queues = cluster_queues(problem, rows, columns, labels, clusters)
-    picks = pick_in_turn(queues, min(k or MOST_WITHOUT_K, len(columns)), fill=k is not None)
+    picks = round_robin(queues, min(k or MOST_WITHOUT_K, len(columns)), fill=k is not None)
     return Ranking(
         [int(columns[pick.feature]) for pick in picks],
         np.minimum.accumulate([pick.score for pick in picks]).tolist(),
@@ -73,7 +72,7 @@ def shortlist(problem: Problem, k: int | None) -> tuple[Array, list[str]]:
 
 
 class Queue:
-    """One cluster's candidates by J. A new pick can only lower J, so a candidate is updated when it comes first."""
+    """Lazy greedy selection for one cluster. A pick can only lower J, so a candidate is updated when it comes first."""
 
     def __init__(self, granules: Granules, Y: Array, significance: Array, names: Sequence[Hashable]) -> None:
         information = np.maximum(granules.label_information(Y), 0)
@@ -102,8 +101,7 @@ def cluster_queues(problem: Problem, rows: Array, columns: Array, labels: Array,
     """Cluster the labels, and for each cluster weigh the features and granulate the rows."""
     values, nominal = scaled(problem, columns, rows), problem.categorical[columns]
     given = problem.labels
-    carried = sparse.csr_array((np.ones(len(given.indices), bool), given.indices, given.starts), given.shape)
-    Y, graph = carried[rows][:, labels].toarray(), label_graph(given)[np.ix_(labels, labels)]
+    Y, graph = label_matrix(given)[rows][:, labels].toarray() > 0, label_graph(given)[np.ix_(labels, labels)]
     sizes = coefficients(values, nominal, Y)
 
     def queue(cluster: Array) -> Queue:
@@ -115,7 +113,7 @@ def cluster_queues(problem: Problem, rows: Array, columns: Array, labels: Array,
     return list(in_order(queue, label_clusters(graph, count)))
 
 
-def pick_in_turn(queues: list[Queue], places: int, fill: bool) -> list[Step]:
+def round_robin(queues: list[Queue], places: int, fill: bool) -> list[Step]:
     """Let the clusters take turns at one pool. One that has no use for any candidate passes its turn on."""
     picks: list[Step] = []
     for turn in turns([queue.size for queue in queues], places):

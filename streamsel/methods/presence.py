@@ -8,7 +8,7 @@ import numpy as np
 from streamsel._jit import bare_kernel, step
 from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Binned
 from streamsel.core.counting import Counts, PackedLabels, count_column
-from streamsel.core.information import entropy
+from streamsel.core.information import conditional_entropy, entropy
 from streamsel.data.streams import Array
 
 LOW, MIDDLE, HIGH = 1, 2, 3
@@ -25,7 +25,7 @@ class States(NamedTuple):
     def of(columns: Iterable[tuple[Binned, int]], rows: int) -> States:
         room, seen, parts = np.empty((MOST_BINS, -(-rows // 64)), np.uint64), np.empty(MOST_BINS, np.bool_), []
         for binned, column in columns:
-            parts.append(room[: set_bits(binned, column, rows, room, seen)].copy())
+            parts.append(room[: fill_bitsets(binned, column, rows, room, seen)].copy())
         bits = np.concatenate(parts)
         return States(np.cumsum([0, *map(len, parts)]), bits, np.bitwise_count(bits).sum(axis=1, dtype=np.int64))
 
@@ -36,7 +36,7 @@ class States(NamedTuple):
         """Return the entropy of each column taken together with one of them."""
         terms, both, rest = np.zeros(len(self.sizes)), np.empty_like(self.sizes), self.sizes
         for state in self.bits[self.starts[column] + 1 : self.starts[column + 1]]:
-            count_both(self.bits, state, both)
+            intersection_sizes(self.bits, state, both)
             terms += xlogx[both]
             rest = rest - both
         return self._entropies(terms + xlogx[rest], xlogx)
@@ -47,7 +47,7 @@ class States(NamedTuple):
 
 @step
 def popcount(word: np.uint64) -> int:
-    """Count the bits that are set. The compiler knows this loop, and puts one instruction in its place."""
+    """Count the set bits by Kernighan's loop, which the compiler replaces with one instruction."""
     count = 0
     while word:
         word &= word - np.uint64(1)
@@ -56,7 +56,7 @@ def popcount(word: np.uint64) -> int:
 
 
 @bare_kernel
-def count_both(bits: Array, state: Array, out: Array) -> None:
+def intersection_sizes(bits: Array, state: Array, out: Array) -> None:
     for other in range(len(bits)):
         count = 0
         for word in range(len(state)):
@@ -72,19 +72,20 @@ def information_gains(binned: Binned, target: PackedLabels, counts: Counts, excl
     """
     for column in range(len(out)):
         if binned.kinds[column] == ORDERED:
-            merge_bins(binned, column, counts.sizes)
+            discretise(binned, column, counts.sizes)
         count_column(binned, column, target, counts)
         out[column] = 0.0
         if exclusive:
-            out[column] = entropy(target.positives, target.xlogx) - class_entropy(binned.widths[column], target, counts)
+            sizes, classes, xlogx = counts.sizes[: binned.widths[column]], len(target.weights), target.xlogx
+            out[column] = entropy(target.positives, xlogx) - conditional_entropy(sizes, counts.hits, classes, xlogx)
         else:
             for label in range(len(target.weights)):
                 out[column] += target.weights[label] * counts.information[label]
 
 
 @step
-def merge_bins(binned: Binned, column: int, states: Array) -> None:
-    """Keep only the side of the base that a value is on, or with no base, the third of the rows that it is in."""
+def discretise(binned: Binned, column: int, states: Array) -> None:
+    """Merge bins into three states: below, at and above the base, or with no base, equal-frequency tertiles."""
     bins, width = binned.bins[binned.starts[column] : binned.starts[column + 1]], binned.widths[column]
     base = binned.bases[column]
     if base != MISSING:
@@ -105,20 +106,8 @@ def merge_bins(binned: Binned, column: int, states: Array) -> None:
         bins[i] = states[bins[i]]
 
 
-@step
-def class_entropy(width: int, target: PackedLabels, counts: Counts) -> float:
-    """Return the entropy of the class given the counted column."""
-    left = 0.0
-    for b in range(width):
-        if counts.sizes[b]:
-            left += target.xlogx[counts.sizes[b]]
-            for label in range(len(target.weights)):
-                left -= target.xlogx[counts.hits[b, label]]
-    return float(left / target.rows)
-
-
 @bare_kernel
-def set_bits(binned: Binned, column: int, rows: int, bits: Array, seen: Array) -> int:
+def fill_bitsets(binned: Binned, column: int, rows: int, bits: Array, seen: Array) -> int:
     """Fill the first rows of `bits` with a column's states that have rows, and return how many there are."""
     width, base, words, one = binned.widths[column], binned.bases[column], bits.shape[1], np.uint64(1)
     span = slice(binned.starts[column], binned.starts[column + 1])

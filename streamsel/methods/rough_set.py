@@ -28,14 +28,14 @@ class RoughSet:
         self._sides = np.ascontiguousarray(np.argsort(~Y.T, axis=1, kind="stable"))
         self._positives = Y.sum(axis=0)
         self._slack = _squared_distances(self.points, categorical)
-        self.radii = _radii(self._slack, self.Y, self._sides, self._positives)
+        self.radii = _margin_radii(self._slack, self.Y, self._sides, self._positives)
         self._reach = np.floor((self.radii * GRID) ** 2)[:, None] / GRID**2
         np.subtract(self._reach, self._slack, out=self._slack)
         self._pure_at_best = self._pure()
         self.best = self._count(self._pure_at_best)
 
     def grow(self, most: int) -> dict[int, float]:
-        """Add the column that gains most, the first on a tie, until none can gain. Return each one's gain."""
+        """Forward greedy search: add the column that gains most, the first on a tie, until none can. Return gains."""
         self._slack[:] = self._reach
         pure = self._pure()
         # Neighbourhoods only shrink: a pure one stays pure, and one that all the columns leave mixed is always mixed.
@@ -44,7 +44,7 @@ class RoughSet:
         gains: dict[int, float] = {}
         while count < self.best and len(gains) < most:
             points = np.ascontiguousarray(self.points[:, left])
-            counts = _counts_with_each(points, self._slack, self.Y, self._sides, self._positives, state)
+            counts = _dependency_with_each(points, self._slack, self.Y, self._sides, self._positives, state)
             pick = int(counts.argmax())
             gains[int(left[pick])] = float((counts[pick] - count) / self.whole)
             self._move(left[pick], -1.0)
@@ -63,7 +63,7 @@ class RoughSet:
         return gains
 
     def _move(self, column: int, sign: float) -> None:
-        _add_column(np.ascontiguousarray(self.points[:, column]), sign, self._slack)
+        _add_squared_gaps(np.ascontiguousarray(self.points[:, column]), sign, self._slack)
 
     def _pure(self) -> Array:
         """Mark each (row, label) on which all the row's neighbours agree with it."""
@@ -100,12 +100,12 @@ def _squared_distances(points: Array, categorical: Array) -> Array:
     for block in _row_blocks(len(points)):
         squares[block] = norms[block, None] + norms - 2 * numbers[block] @ numbers.T
     for column in np.flatnonzero(many):
-        _add_column(np.ascontiguousarray(points[:, column]), 1.0, squares)
+        _add_squared_gaps(np.ascontiguousarray(points[:, column]), 1.0, squares)
     return squares
 
 
 @kernel
-def _add_column(values: Array, sign: float, squares: Array) -> None:
+def _add_squared_gaps(values: Array, sign: float, squares: Array) -> None:
     for row in range(len(values)):
         own = values[row]
         for other in range(len(values)):
@@ -114,8 +114,8 @@ def _add_column(values: Array, sign: float, squares: Array) -> None:
 
 
 @kernel
-def _radii(squares: Array, Y: Array, sides: Array, positives: Array) -> Array:
-    """Average over the labels each row's margin: how much farther its nearest misses are than its nearest hits."""
+def _margin_radii(squares: Array, Y: Array, sides: Array, positives: Array) -> Array:
+    """Average over the labels each row's ReliefF margin: how much farther its nearest misses are than its hits."""
     radii, nearest = np.zeros(len(Y)), np.zeros(NEAREST)
     for row in range(len(Y)):
         for label in range(len(sides)):
@@ -124,16 +124,16 @@ def _radii(squares: Array, Y: Array, sides: Array, positives: Array) -> Array:
                 hits, misses = misses, hits
             count = min(NEAREST, len(hits) - 1, len(misses))
             if count > 0:
-                far = _mean_distance(squares[row], row, misses, nearest[:count])
-                near = _mean_distance(squares[row], row, hits, nearest[:count])
+                far = _mean_knn_distance(squares[row], row, misses, nearest[:count])
+                near = _mean_knn_distance(squares[row], row, hits, nearest[:count])
                 radii[row] += max(far - near, 0.0)
         radii[row] /= len(sides)
     return radii
 
 
 @kernel
-def _mean_distance(squares: Array, row: int, others: Array, nearest: Array) -> float:
-    """Return the mean distance to as many of the nearest `others` as the scratch array `nearest` holds."""
+def _mean_knn_distance(squares: Array, row: int, others: Array, nearest: Array) -> float:
+    """Return the mean distance to the nearest `others`, kept by insertion sort in the scratch array `nearest`."""
     for place in range(len(nearest)):
         nearest[place] = np.inf
     bar = np.inf
@@ -153,7 +153,7 @@ def _mean_distance(squares: Array, row: int, others: Array, nearest: Array) -> f
 
 
 @kernel
-def _counts_with_each(points: Array, slack: Array, Y: Array, sides: Array, positives: Array, state: Array) -> Array:
+def _dependency_with_each(points: Array, slack: Array, Y: Array, sides: Array, positives: Array, state: Array) -> Array:
     """Count the dependency with each column of `points` added. Neighbourhoods found pure are marked in `state`."""
     width = points.shape[1]
     pure, lower = np.zeros(width, np.int64), np.zeros(width, np.int64)

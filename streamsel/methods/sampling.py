@@ -1,6 +1,7 @@
 """A sample of the rows, for the methods whose cost grows with their square."""
 
 import numpy as np
+from scipy import sparse
 
 from streamsel.core.settings import checked_whole
 from streamsel.data.streams import Array
@@ -8,6 +9,10 @@ from streamsel.data.targets import Targets
 
 # A row and its ten nearest hits.
 KEPT_PER_LABEL = 11
+
+
+def label_matrix(labels: Targets) -> sparse.csr_array[np.float64]:
+    return sparse.csr_array((np.ones(len(labels.indices)), labels.indices, labels.starts), labels.shape)
 
 
 def checked_sample(max_rows: int, seed: int) -> tuple[int, int]:
