@@ -1,8 +1,10 @@
 """A compacted topic as a table whose values may be larger than one record."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
+from streamsel.connectors.messages.codec import chunks
 from streamsel.connectors.messages.schema import RECORD_BYTES
 
 MORE = b"\0+"
@@ -40,20 +42,14 @@ class ChunkWriter:
     """Cuts values into records, and remembers enough to delete those that a longer value left."""
 
     def __init__(self, present: dict[bytes, bytes]) -> None:
-        self._long = {key: _count(value) for key, value in present.items() if _count(value) > 1}
+        self._long = {key: count for key, value in present.items() if (count := len(chunks(value, RECORD_BYTES))) > 1}
 
     def records(self, key: bytes, value: bytes | None) -> Iterator[Record]:
-        before, count = self._long.pop(key, 1), 0 if value is None else _count(value)
-        if count > 1:
-            self._long[key] = count
-        for index in range(max(before, count)):
-            start = index * RECORD_BYTES
-            chunk = value[start : start + RECORD_BYTES] if value is not None and index < count else None
-            yield Record(_chunk_key(key, index), chunk)
-
-
-def _count(value: bytes) -> int:
-    return max(-(-len(value) // RECORD_BYTES), 1)
+        before, pieces = self._long.pop(key, 1), [] if value is None else chunks(value, RECORD_BYTES)
+        if len(pieces) > 1:
+            self._long[key] = len(pieces)
+        for index, (piece, _) in enumerate(zip_longest(pieces, range(before))):
+            yield Record(_chunk_key(key, index), piece)
 
 
 def _chunk_key(key: bytes, index: int) -> bytes:

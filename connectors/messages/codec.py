@@ -62,12 +62,15 @@ def in_parts(data: bytes, format: Format = "msgpack", job: str | None = None) ->
         yield data
         return
     size = RECORD_BYTES if format == "msgpack" else RECORD_BYTES * 3 // 4  # JSON holds bytes as base64.
-    count = -(-len(data) // size)
     check_limit("bytes in one message", len(data), min(MAX_MESSAGE_BYTES, size * MAX_PARTS))
-    name = hashlib.sha256(data).hexdigest()[:16]
-    for index in range(count):
-        piece = data[index * size : (index + 1) * size]
-        yield encode(Part(v=VERSION, job=job, id=name, index=index, count=count, data=piece), format)
+    name, pieces = hashlib.sha256(data).hexdigest()[:16], chunks(data, size)
+    for index, piece in enumerate(pieces):
+        yield encode(Part(v=VERSION, job=job, id=name, index=index, count=len(pieces), data=piece), format)
+
+
+def chunks(data: bytes, size: int) -> list[bytes]:
+    """Cut bytes into pieces of at most `size`. No bytes are one empty piece."""
+    return [data[start : start + size] for start in range(0, len(data) or 1, size)]
 
 
 def job_name(key: bytes | None) -> str:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from samples import rules, seeds, sizes, stream
 
 from streamsel import StreamSelector
-from streamsel.connectors.kafka.compacted import CompactedTable
+from streamsel.connectors.kafka.compacted import ChunkWriter, CompactedTable
 from streamsel.connectors.messages.codec import encode
 from streamsel.service.partition_jobs import PartitionJobs
 
