@@ -17,6 +17,7 @@ from streamsel.methods.problem import Problem, Ranking
 from streamsel.transformers.columns import gather, open_stream
 from streamsel.transformers.frames import take_columns
 from streamsel.transformers.steady import keep_runners_up, keep_twins
+from streamsel.transformers.union import TransformerUnion
 from streamsel.transformers.window import Window
 
 GROWTH = 4
@@ -80,6 +81,12 @@ class WindowSelector(base.Transformer):
     def _repr_html_(self) -> str:
         scores = self._selection()
         return summary(f"{type(self).__name__}: {len(scores):,} features kept", ("feature", "score"), scores.items())
+
+    def __add__(self, other: object) -> TransformerUnion:
+        return TransformerUnion(self, other)
+
+    def __radd__(self, other: object) -> TransformerUnion:
+        return TransformerUnion(other, self)
 
     def freeze(self) -> Self:
         """Keep the present selection: `learn_one` and `learn_many` ignore their rows from now on."""
