@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from streamsel.connectors.kafka.cluster import BrokerError, Cluster
     from streamsel.connectors.kafka.iterators import iter_kafka_columns, iter_kafka_rows
     from streamsel.connectors.messages.schema import MessageError
+    from streamsel.connectors.tables.data import TableData
+    from streamsel.connectors.tables.errors import TableError
+    from streamsel.connectors.tables.reader import read_table
+    from streamsel.connectors.tables.writer import write_table
 
 __all__ = [
     "ArffData",
@@ -21,12 +25,16 @@ __all__ = [
     "Cluster",
     "JobClient",
     "MessageError",
+    "TableData",
+    "TableError",
     "iter_arff_columns",
     "iter_arff_rows",
     "iter_kafka_columns",
     "iter_kafka_rows",
     "read_arff",
+    "read_table",
     "write_arff",
+    "write_table",
 ]
 
 __getattr__ = lazy_names(
@@ -40,5 +48,9 @@ __getattr__ = lazy_names(
         "kafka.cluster": ["BrokerError", "Cluster"],
         "kafka.iterators": ["iter_kafka_columns", "iter_kafka_rows"],
         "messages.schema": ["MessageError"],
+        "tables.data": ["TableData"],
+        "tables.errors": ["TableError"],
+        "tables.reader": ["read_table"],
+        "tables.writer": ["write_table"],
     },
 )

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel.connectors.arff import scan, words
-from streamsel.connectors.arff.errors import show
-from streamsel.connectors.arff.source import Chunk
 from streamsel.connectors.arff.values import Converter
+from streamsel.connectors.tables.errors import show
+from streamsel.connectors.tables.text import Chunk
 from streamsel.data.streams import Array
 
 _FAULTS = {

@@ -9,16 +9,14 @@ from numbers import Integral
 from pathlib import Path
 
 from streamsel.connectors.arff import conventions
-from streamsel.connectors.arff.errors import ArffError, printable, show, show_some
+from streamsel.connectors.arff.errors import ArffError
 from streamsel.connectors.arff.header import Header, Type
-from streamsel.connectors.arff.limits import check_limit
-from streamsel.connectors.arff.source import FilePath
 from streamsel.connectors.arff.targets import HOW_TO_NAME, is_flag
+from streamsel.connectors.tables.errors import check_limit, printable, show, show_some
+from streamsel.connectors.tables.formats import FilePath
+from streamsel.connectors.tables.names import CLASS_NAME, LabelSpec, counted_source
 from streamsel.limits import MAX_LABELS
 
-type LabelSpec = Iterable[str] | FilePath | int | None
-
-_CLASS_NAME = re.compile(r"(?<![a-z])(class|label|target|outcome|y)(?![a-z])[^0-9]*$")
 _STEM = re.compile(r"[^\W\d_]*")
 
 
@@ -47,8 +45,7 @@ def choose_labels(header: Header, path: FilePath, labels: LabelSpec) -> Choice:
 def _given(header: Header, labels: Iterable[str] | FilePath | int) -> Choice:
     if isinstance(labels, int | Integral):
         count = int(labels)
-        source = f"the {'first' if count > 0 else 'last'} {abs(count):,}, as given"
-        return Choice(_counted(header, count, None), source)
+        return Choice(_counted(header, count, None), counted_source(count))
     if isinstance(labels, str) and (labels in header.positions or not _is_xml(labels)):
         labels = [labels]
     if isinstance(labels, str | os.PathLike):
@@ -69,7 +66,7 @@ def _from_header(header: Header) -> Choice:
     if count := conventions.meka_count(header.relation):
         return Choice(_counted(header, count, header.relation_line), f"from -C {count} in the relation")
     choice = Choice([len(header.names) - 1], "the last attribute")
-    if not _CLASS_NAME.search(header.names[-1][-100:].lower()):
+    if not CLASS_NAME.search(header.names[-1][-100:].lower()):
         _doubt(header, choice)
     return choice
 

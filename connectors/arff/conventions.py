@@ -6,10 +6,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from streamsel.connectors.arff.errors import ArffError
-from streamsel.connectors.arff.source import FilePath
+from streamsel.connectors.tables.formats import FilePath
 
 _COUNT = re.compile(r"(?<![^\s:])-[Cc]\s+(-?[0-9]{1,18})(?![0-9]|\.[0-9])")
-_SUFFIXES = re.compile(r"(\.arff)?(\.(gz|bz2|xz))?$", re.IGNORECASE)
+_SUFFIXES = re.compile(r"(\.arff)?(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _SPLIT = re.compile(r"[-_.](train|test|valid|validation)[0-9]*$", re.IGNORECASE)
 
 

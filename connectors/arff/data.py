@@ -1,44 +1,32 @@
-"""A file's content in memory."""
+"""An ARFF file's content in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
-from streamsel.connectors.arff import replay, targets
+from streamsel.connectors.arff import targets
 from streamsel.connectors.arff.choice import Choice
-from streamsel.connectors.arff.errors import ArffError, show
+from streamsel.connectors.arff.errors import ArffError
 from streamsel.connectors.arff.header import Header, Type
-from streamsel.data.streams import Array, Categorical, Column, Labels
+from streamsel.connectors.tables.data import TableData
+from streamsel.connectors.tables.errors import show
+from streamsel.data.streams import Array, Categorical, Labels
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
-@dataclass(eq=False, repr=False)
-class ArffData:
-    """Features and labels. A nominal value is its declared position, and a missing one is NaN.
+@dataclass(eq=False, repr=False, kw_only=True)
+class ArffData(TableData):
+    """A table with its declarations. A nominal value is its declared position."""
 
-    Attributes:
-        X: rows x features, float64: an array, or a scipy CSC array if the file has sparse rows.
-        Y: rows x labels, dense. With several two-valued labels, 1 is the true value.
-        categorical: for each feature, whether it is nominal with more than two values.
-        weights: each row's weight, or None if all are 1.
-        label_source: where the choice of labels came from, in words.
-        notices: what was left out or assumed.
-    """
-
-    X: Any
-    Y: Array
-    feature_names: list[str]
-    label_names: list[str]
-    categorical: Array
-    weights: Array | None
-    relation: str
-    label_source: str
-    notices: list[str]
+    label_matrix: Array
     header: Header
     choice: Choice
 
-    def __repr__(self) -> str:
-        rows, features = self.X.shape
-        return f"<ArffData {show(self.relation)}: {rows=}, {features=}, labels={self.Y.shape[1]}>"
+    @property
+    def Y(self) -> Array:
+        return self.label_matrix
 
     def types(self, names: list[str]) -> list[Type]:
         """Return how these attributes are declared."""
@@ -60,14 +48,21 @@ class ArffData:
             return Labels(Categorical(self.Y[:, 0], list(types[0].levels)), names)
         return Labels(self.Y[:, 0].astype(float), names)
 
-    def columns(self) -> Iterator[Labels | Column]:
-        """Replay as a column stream: the `Labels`, then a `Column` for each feature."""
-        return replay.columns(self.labels(), self.X, self.feature_names, self.types(self.feature_names))
+    def levels(self) -> dict[str, Sequence[Hashable]]:
+        pairs = zip(self.feature_names, self.types(self.feature_names), strict=True)
+        return {name: declared.levels for name, declared in pairs if declared.categorical}
 
-    def rows(self, *, shuffle: bool = False, seed: int | None = 0) -> Iterator[replay.Row]:
-        """Replay as a row stream of river's `(x, y)`."""
-        order = replay.row_order(len(self.Y), shuffle, seed)
-        return replay.rows(self.labels(), self.X, self.feature_names, self.types(self.feature_names), order)
+    def cells(self, names: list[str]) -> pl.DataFrame:
+        import polars as pl
+
+        from streamsel.connectors.arff.frames import to_column
+
+        Y, wanted = self.Y.astype(float), set(names)
+        targets.flip_reversed(Y, self.types(self.label_names))
+        features = zip(self.feature_names, self.table.columns(), strict=True)
+        values = {name: column.dense() for name, column in features if name in wanted}
+        values.update(zip(self.label_names, Y.T, strict=True))
+        return pl.DataFrame(list(map(to_column, names, map(values.__getitem__, names), self.types(names), strict=True)))
 
     def _check_binary(self, types: list[Type]) -> None:
         for name, declared, values in zip(self.label_names, types, self.Y.T, strict=True):

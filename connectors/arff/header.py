@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from streamsel.connectors.arff import limits, words
-from streamsel.connectors.arff.errors import ArffError, show
-from streamsel.connectors.arff.source import Chunk
+from streamsel.connectors.arff.errors import ArffError
+from streamsel.connectors.tables.errors import check_limit, show
+from streamsel.connectors.tables.text import Chunk
 
 _OPENING = re.compile(rf"{words.GAP}*({words.WORD}|[{{}}])?{words.GAP}*({words.WORD})?")
 _KINDS = dict.fromkeys(["numeric", "real", "integer"], "numeric") | {
@@ -28,6 +29,11 @@ class Type:
     def usable(self) -> bool:
         """Whether the values can be held as numbers."""
         return self.kind in ("numeric", "nominal")
+
+    @property
+    def categorical(self) -> bool:
+        """Two values need no such mark: any order of them is as good as the other."""
+        return len(self.levels) > 2
 
 
 @dataclass
@@ -54,7 +60,7 @@ def read_header(file: str, chunks: Iterator[Chunk]) -> tuple[Header, Chunk]:
             if rest is not None:
                 later = lines[number - chunk.first_line + 1 :]
                 return parser.header, Chunk(file, number, len(later), "\n".join([rest, *later]).encode())
-        limits.check_limit(file, number, "lines before @data", number, limits.MAX_HEADER_LINES)
+        check_limit(file, number, "lines before @data", number, limits.MAX_HEADER_LINES)
     cause = "the file ends before @data" if parser.header.relation_line else "the file is empty: no @relation"
     raise ArffError(file, number, cause)
 
@@ -115,7 +121,7 @@ class _Parser:
         if (earlier := header.positions.setdefault(name, position)) != position:
             raise self._error(f"attribute {show(name)} is already declared on line {header.lines[earlier]}")
         if position >= limits.MAX_ATTRIBUTES:
-            limits.check_limit(header.file, self._number, "attributes", position + 1, limits.MAX_ATTRIBUTES)
+            check_limit(header.file, self._number, "attributes", position + 1, limits.MAX_ATTRIBUTES)
         header.names.append(name)
         header.types.append(declared)
         header.lines.append(self._number)

@@ -6,15 +6,20 @@ from itertools import chain
 
 import numpy as np
 
-from streamsel.connectors.arff import limits, matrices, replay, targets
+from streamsel.connectors.arff import limits, matrices, targets
 from streamsel.connectors.arff.blocks import RowBlock, read_block
-from streamsel.connectors.arff.choice import Choice, LabelSpec, choose_labels
+from streamsel.connectors.arff.choice import Choice, choose_labels
 from streamsel.connectors.arff.data import ArffData
-from streamsel.connectors.arff.errors import printable, show_some
 from streamsel.connectors.arff.header import Header, read_header
-from streamsel.connectors.arff.source import Chunk, FilePath, Progress, display_name, open_chunks
 from streamsel.connectors.arff.values import Converter
+from streamsel.connectors.tables.errors import check_limit, printable, show_some
+from streamsel.connectors.tables.formats import FilePath
+from streamsel.connectors.tables.names import LabelSpec, find
+from streamsel.connectors.tables.replay import Row
+from streamsel.connectors.tables.source import Progress, open_source
+from streamsel.connectors.tables.text import Chunk, read_chunks
 from streamsel.data.streams import Column, Labels
+from streamsel.data.table import as_table
 from streamsel.limits import MAX_ROWS
 
 logger = logging.getLogger("streamsel.connectors.arff")
@@ -23,7 +28,7 @@ logger = logging.getLogger("streamsel.connectors.arff")
 def read_arff(
     path: FilePath, labels: LabelSpec = None, *, encoding: str | None = None, progress: Progress | None = None
 ) -> ArffData:
-    """Read a dense, sparse or mixed ARFF file, plain or compressed with gzip, bzip2 or xz.
+    """Read a dense, sparse or mixed ARFF file, plain or compressed with gzip, bzip2, xz or zstd.
 
     Args:
         path: the file, or "-" for standard input.
@@ -36,11 +41,19 @@ def read_arff(
         ArffError: the content is broken, or the given labels do not fit it.
         OSError: the file cannot be opened.
     """
-    with open_chunks(path, encoding, progress) as chunks:
-        header, rest = read_header(display_name(path), chunks)
-        choice = choose_labels(header, path, labels)
-        blocks = list(_read_blocks(header, len(choice.positions), chain([rest], chunks)))
-    return _assemble(header, choice, blocks)
+    with open_source(path, progress) as source:
+        return parse_arff(source.file, path, read_chunks(source, encoding), labels)
+
+
+def parse_arff(
+    file: str, path: FilePath, chunks: Iterator[Chunk], labels: LabelSpec, ignore: Iterable[str] = ()
+) -> ArffData:
+    """Read the text of a file that is open already."""
+    header, rest = read_header(file, chunks)
+    choice = choose_labels(header, path, labels)
+    ignored = [header.positions[name] for name in find(file, ignore, header.positions, "--ignore")] if ignore else []
+    blocks = list(_read_blocks(header, len(choice.positions), chain([rest], chunks)))
+    return _assemble(header, choice, ignored, blocks)
 
 
 def iter_arff_columns(
@@ -57,7 +70,7 @@ def iter_arff_rows(
     encoding: str | None = None,
     shuffle: bool = False,
     seed: int | None = 0,
-) -> Iterator[replay.Row]:
+) -> Iterator[Row]:
     """Replay a file as a row stream of river's `(x, y)`. Missing is None, and sparse rows omit zeros."""
     return _read_and_log(path, labels, encoding).rows(shuffle=shuffle, seed=seed)
 
@@ -76,31 +89,34 @@ def _read_blocks(header: Header, label_count: int, chunks: Iterable[Chunk]) -> I
         block = read_block(chunk, len(header.names), converter)
         rows += block.rows
         line = chunk.first_line + chunk.lines - 1
-        limits.check_limit(header.file, line, "rows", rows, MAX_ROWS)
-        limits.check_limit(header.file, line, "rows x labels", rows * label_count, limits.MAX_LABEL_CELLS)
+        check_limit(header.file, line, "rows", rows, MAX_ROWS)
+        check_limit(header.file, line, "rows x labels", rows * label_count, limits.MAX_LABEL_CELLS)
         if block.rows:
             yield block
 
 
-def _assemble(header: Header, choice: Choice, blocks: list[RowBlock]) -> ArffData:
+def _assemble(header: Header, choice: Choice, ignored: list[int], blocks: list[RowBlock]) -> ArffData:
     distinct, width = set(header.types), len(header.types)
     usable = np.fromiter(map({kind for kind in distinct if kind.usable}.__contains__, header.types), bool)
-    categorical = np.fromiter(map(set(filter(replay.is_categorical, distinct)).__contains__, header.types), bool)
+    categorical = np.fromiter(map({kind for kind in distinct if kind.categorical}.__contains__, header.types), bool)
     labels = np.array(choice.positions, np.intp)
-    features = np.flatnonzero(usable & ~np.isin(np.arange(width), labels))
+    features = np.flatnonzero(usable & ~np.isin(np.arange(width), choice.positions + ignored))
+    names = [header.names[position] for position in features.tolist()]
+    usable[ignored] = True  # They need no notice.
     weights = matrices.join_weights(blocks)
     X, Y = matrices.join_blocks(blocks, width, features, labels)
     targets.flip_reversed(Y, [header.types[position] for position in choice.positions])
     return ArffData(
-        X=X,
-        Y=Y,
-        feature_names=[header.names[position] for position in features.tolist()],
+        table=as_table(X, names, categorical[features]),
+        label_matrix=Y,
+        feature_names=names,
         label_names=[header.names[position] for position in choice.positions],
-        categorical=categorical[features],
         weights=weights,
         relation=header.relation,
         label_source=choice.source,
         notices=list(_notices(header, choice, np.flatnonzero(~usable).tolist(), weights is not None)),
+        file=header.file,
+        format="arff",
         header=header,
         choice=choice,
     )

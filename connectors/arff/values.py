@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from streamsel.connectors.arff import convert, words
-from streamsel.connectors.arff.errors import show, show_some
 from streamsel.connectors.arff.header import Header, Type
-from streamsel.connectors.arff.source import Chunk
+from streamsel.connectors.tables.errors import show, show_some
+from streamsel.connectors.tables.text import Chunk
 from streamsel.data.streams import Array
 
 _DECIMAL = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)[fd]?", re.ASCII | re.IGNORECASE)

@@ -1,68 +1,49 @@
 """Writing chosen features and the labels as a new file."""
 
-import bz2
-import gzip
-import lzma
 import os
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from streamsel.connectors.arff import conventions, targets
 from streamsel.connectors.arff.data import ArffData
-from streamsel.connectors.arff.errors import ArffError, show_some
+from streamsel.connectors.arff.errors import ArffError
 from streamsel.connectors.arff.header import Type
-from streamsel.connectors.arff.source import FilePath
 from streamsel.connectors.arff.words import quote
+from streamsel.connectors.tables.data import TableData
+from streamsel.connectors.tables.formats import FilePath
+from streamsel.connectors.tables.source import open_output
+from streamsel.connectors.tables.writer import check_flat
 from streamsel.data.streams import Array
-from streamsel.files import atomic_write
 
 BATCH_CELLS = 1 << 17
-_COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
-    # Without a name or a time, the same data gives the same bytes.
-    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),
-    ".bz2": partial(bz2.open, mode="wb"),
-    ".xz": partial(lzma.open, mode="wb"),
-}
 _SPECIAL = {"nan": "?", "inf": "Infinity", "-inf": "-Infinity"}
 
 
-def write_arff(path: FilePath, data: ArffData, features: Iterable[str] | None = None) -> None:
+def write_arff(path: FilePath, data: TableData, features: Iterable[str] | None = None) -> None:
     """Write the named features, all by default, in the order given, and then the labels.
 
     The file appears whole or not at all, and names its labels with MEKA's `-C`. A name that ends in
-    .gz, .bz2 or .xz is compressed, and "-" is standard output.
+    .gz, .bz2, .xz or .zst is compressed, and "-" is standard output.
     """
-    if data.choice.problem and not data.label_names:
-        raise ArffError(*data.choice.problem.args)
-    columns = _columns(data, features)
+    chosen = data.chosen(features)
+    names = chosen + data.label_names
+    if isinstance(data, ArffData):
+        if data.choice.problem and not data.label_names:
+            raise ArffError(*data.choice.problem.args)
+        positions, types = {name: column for column, name in enumerate(data.feature_names)}, data.types(names)
+        declarations = [declared.declaration for declared in types]
+        body = _body(data, [positions[name] for name in chosen], types)
+    else:
+        from streamsel.connectors.arff.frames import from_frame
+
+        check_flat(path, data, names)
+        declarations, body = from_frame(data.cells(names), data.label_names)
     _check_xml_beside(path, data.label_names)
-    names = [data.feature_names[column] for column in columns] + data.label_names
-    pieces = (text.encode() for text in chain([_header(data, names)], _body(data, columns, data.types(names))))
-    if path == "-":
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(pieces)
-        sys.stdout.buffer.flush()
-        return
-    compress = _COMPRESSORS.get(Path(path).suffix.lower(), nullcontext)
-    with atomic_write(path) as file, compress(file) as stream:
-        stream.writelines(pieces)
-
-
-def _columns(data: ArffData, features: Iterable[str] | None) -> list[int]:
-    positions = {name: column for column, name in enumerate(data.feature_names)}
-    if features is None:
-        return list(positions.values())
-    names = [features] if isinstance(features, str) else list(dict.fromkeys(features))
-    if unknown := [str(name) for name in names if name not in positions]:
-        raise ArffError(data.header.file, None, f"no feature is named {show_some(unknown)}")
-    return [positions[name] for name in names]
+    with open_output(path) as stream:
+        stream.writelines(text.encode() for text in chain([_header(data, names, declarations)], body))
 
 
 def _check_xml_beside(path: FilePath, labels: list[str]) -> None:
@@ -72,10 +53,10 @@ def _check_xml_beside(path: FilePath, labels: list[str]) -> None:
         raise ArffError(os.fspath(path), None, f"{cause}; remove it or write to another name")
 
 
-def _header(data: ArffData, names: list[str]) -> str:
+def _header(data: TableData, names: list[str], declarations: list[str]) -> str:
     relation = conventions.with_meka_count(data.relation, -len(data.label_names))
-    pairs = zip(names, data.types(names), strict=True)
-    attributes = "".join(f"@attribute {quote(name)} {declared.declaration}\n" for name, declared in pairs)
+    pairs = zip(names, declarations, strict=True)
+    attributes = "".join(f"@attribute {quote(name)} {declaration}\n" for name, declaration in pairs)
     return f"@relation {quote(relation)}\n\n{attributes}\n@data\n"
 
 

@@ -51,7 +51,7 @@ def _play(args: Namespace, show: Callable[[Document], None]) -> None:
     else:
         print_selection(selection, features)
         _print_truth(truth)
-        say("Next, on a file of your own: streamsel select FILE.arff")
+        say("Next, on a file of your own: streamsel select FILE.csv --labels NAME")
 
 
 def _stream(data: Planted, animate: bool, show: Callable[[Document], None] | None) -> Selection:

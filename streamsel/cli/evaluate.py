@@ -1,4 +1,4 @@
-"""Judge selections of an ARFF file by cross-validated ML-kNN."""
+"""Judge selections of a table by cross-validated ML-kNN."""
 
 import math
 import os
@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
-from streamsel.cli.methods import DEFAULT_METHOD, METHODS, Task, check_settings
+from streamsel.cli.methods import Task, check_settings, select_by
 from streamsel.cli.page import add_report, write_report
 from streamsel.cli.paths import check_outputs
 from streamsel.cli.progress import progress_bar
 from streamsel.cli.reading import describe, input_paths, read_input
 from streamsel.cli.text import notice, say, to_json
+from streamsel.methods import DEFAULT_METHOD, METHODS
 
 if TYPE_CHECKING:
     from streamsel.evaluation import Evaluation, Select
@@ -89,12 +90,13 @@ def run(args: Namespace) -> None:
 
 
 def _compare(X: Any, Y: Any, categorical: Any, args: Namespace) -> list[Result]:
+    from streamsel.data.table import as_table
     from streamsel.evaluation import cross_validate
 
     def selection_by(method: str, k: int | None) -> Select | None:
         def select(X_train: Any, Y_train: Any) -> list[Any]:
-            task = Task(X_train, Y_train, range(X.shape[1]), categorical, k)
-            selection = METHODS[method](task, args)
+            task = Task(as_table(X_train, None, categorical), Y_train, range(X.shape[1]), k)
+            selection = select_by(method, task, args)
             for line in selection.notices:
                 notices.setdefault(method, line)
             return [pick.name for pick in selection.picks]

@@ -2,15 +2,16 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamsel.cli.exits import UsageError
+from streamsel.methods import METHODS, rank, settings_of
 
 if TYPE_CHECKING:
     from streamsel import StreamSelector
     from streamsel.core.decisions import Decisions, Pick
+    from streamsel.data.table import Table
+    from streamsel.methods.problem import Problem
 
 # A stream is fed in this many batches, so that progress shows, unless they would be tiny.
 BATCHES, SMALLEST_BATCH = 50, 256
@@ -19,10 +20,9 @@ BATCHES, SMALLEST_BATCH = 50, 256
 class Task(NamedTuple):
     """What to select from. `watch` gets the selector and its latest decisions."""
 
-    X: Any
+    table: Table
     labels: Any
     names: Sequence[Hashable]
-    categorical: Any
     k: int | None
     watch: Callable[[StreamSelector, Decisions], None] = lambda selector, decisions: None
 
@@ -37,6 +37,7 @@ class Selection(NamedTuple):
     outcomes: dict[str, int] | None = None
     notices: Sequence[str] = ()
     view: Callable[[], dict[str, Any]] | None = None
+    identifiers: Callable[[], Sequence[Hashable]] = tuple
 
     @classmethod
     def of(cls, selector: StreamSelector) -> Selection:
@@ -45,20 +46,29 @@ class Selection(NamedTuple):
         return cls(selector.members, selector.rows_left_out, selector.shortfall, selector.explained, outcomes)
 
 
-def omsfs(task: Task, args: Namespace) -> Selection:
-    """Stream the columns through the core, in file order."""
-    from streamsel import StreamSelector
+def select_by(method: str, task: Task, args: Namespace) -> Selection:
+    """Run a method with its settings from the command line."""
+    return _stream(task, args) if method == "omsfs" else _batch(method, task, args)
 
-    selector = StreamSelector(task.labels, task.k, **given(args, "omsfs"))
+
+def _stream(task: Task, args: Namespace) -> Selection:
+    """Stream the columns through the core, in file order, so that each decision can be watched."""
+    from streamsel import StreamSelector
+    from streamsel.core.decisions import Outcome
+
+    selector = StreamSelector(task.labels, task.k, **settings_of("omsfs", args))
+    identifiers: list[Hashable] = []
     step = max(SMALLEST_BATCH, len(task.names) // BATCHES)
     for start in range(0, len(task.names) or 1, step):
         batch = slice(start, start + step)
-        decisions = selector.add_many(task.X[:, batch], task.names[batch], categorical=task.categorical[batch])
+        decisions = selector.add_many(task.table.take(batch), task.names[batch])
+        if selector.counts[Outcome.IDENTIFIER] > len(identifiers):
+            identifiers += [decision.feature for decision in decisions if decision.outcome is Outcome.IDENTIFIER]
         task.watch(selector, decisions)
-    return Selection.of(selector)
+    return Selection.of(selector)._replace(identifiers=lambda: identifiers)
 
 
-def batch(method: str, task: Task, args: Namespace) -> Selection:
+def _batch(method: str, task: Task, args: Namespace) -> Selection:
     """Run one of the methods that see all columns at once."""
     from streamsel.core.decisions import Pick
     from streamsel.core.selector import shortfall, top_labels
@@ -66,9 +76,8 @@ def batch(method: str, task: Task, args: Namespace) -> Selection:
     from streamsel.views.document import LabelView
     from streamsel.views.trace import Trace
 
-    name = method.replace("-", "_")
-    problem = Problem(task.X, task.labels, task.categorical)
-    ranking = getattr(import_module(f"streamsel.methods.{name}"), name)(problem, task.k, **given(args, method))
+    problem = Problem(task.table, task.labels)
+    ranking = rank(method, problem, task.k, **settings_of(method, args))
     information, labels, weights = list(problem.information(ranking.columns)), problem.labels, problem.target.weights
     picks = [
         Pick(task.names[column], score, float(weights @ told), top_labels(told, labels.names), reason)
@@ -80,29 +89,24 @@ def batch(method: str, task: Task, args: Namespace) -> Selection:
         shortfall(task.k, len(picks)),
         notices=ranking.notices,
         view=lambda: LabelView(labels, problem.target).of(information, Trace()),
+        identifiers=lambda: [task.names[column] for column in _identifiers(problem)],
     )
 
 
-def given(args: Namespace, method: str) -> dict[str, Any]:
-    return {name: value for name in SETTINGS[method] if (value := getattr(args, name)) is not None}
+def _identifiers(problem: Problem) -> list[int]:
+    import numpy as np
+
+    from streamsel.core.binning import IDENTIFIER
+
+    unusable = np.flatnonzero(np.isnan(problem.chance))
+    kinds = [kind for binned, _ in problem.screen(unusable) for kind in binned.kinds.tolist()]
+    return [column for column, kind in zip(unusable.tolist(), kinds, strict=True) if kind == IDENTIFIER]
 
 
 def check_settings(args: Namespace) -> None:
     """Refuse a setting that the chosen method would ignore."""
-    taken = SETTINGS.get(args.method, ())
-    for method in SETTINGS if args.method != "all" else ():
-        for name in given(args, method).keys() - {"seed", *taken}:
+    taken = METHODS.get(args.method, ())
+    for method in METHODS if args.method != "all" else ():
+        for name in settings_of(method, args).keys() - {"seed", *taken}:
             option = "no_rough_set" if name == "rough_set" else name
             raise UsageError(f"--{option.replace('_', '-')} is a setting of --method {method}")
-
-
-SETTINGS = {
-    "omsfs": ("rule", "alpha", "delta"),
-    "fisher-nrs": ("rough_set", "max_rows", "seed"),
-    "mfwig": ("clusters", "max_rows", "seed"),
-    "ig-mrmr": ("shortlist", "balance"),
-}
-METHODS: dict[str, Callable[[Task, Namespace], Selection]] = {
-    method: omsfs if method == "omsfs" else partial(batch, method) for method in SETTINGS
-}
-DEFAULT_METHOD = "omsfs"

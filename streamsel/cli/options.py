@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from streamsel.cli.exits import UsageError
+from streamsel.connectors.tables.formats import split_name
 from streamsel.core.settings import LEAST_ALPHA
 from streamsel.limits import MAX_K
 
@@ -23,7 +24,7 @@ class Parser(argparse.ArgumentParser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         parsed, rest = super().parse_known_args(args, namespace)
         if self.get_default("needs_file") and "file" not in parsed:
-            self.error("name an ARFF file, or - for standard input")
+            self.error("name a table or an ARFF file, or - for standard input")
         return parsed, rest
 
 
@@ -32,7 +33,7 @@ class Several(argparse.Action):
 
     def __call__(self, parser: argparse.ArgumentParser, args: Any, values: Any, option: Any = None) -> None:
         last = values[-1]
-        is_file = last == "-" or ".arff" in last.lower() or (os.path.exists(last) and not last.isdigit())
+        is_file = last == "-" or split_name(last)[1] or (os.path.exists(last) and not last.isdigit())
         if len(values) > 1 and is_file and "file" not in args:
             args.file = values.pop()
         try:
@@ -65,7 +66,7 @@ feature_count = number(int, lambda k: 1 <= k <= MAX_K, f"a whole number from 1 t
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
-    """Add the ARFF file and how to read it."""
+    """Add the file and how to read it."""
     parser.usage = "%(prog)s FILE [options]"
     parser.set_defaults(needs_file=True)
     parser.add_argument(
@@ -73,7 +74,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         nargs="?",
         default=argparse.SUPPRESS,
-        help="an ARFF file, plain, gz, bz2 or xz, or - for standard input",
+        help="CSV, TSV, Parquet, Arrow or ARFF, plain, gz, bz2, xz or zst, or - for standard input",
     )
     parser.add_argument(
         "--labels",
@@ -81,10 +82,19 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         const=str,
         metavar="LABEL",
-        help="names, a Mulan XML file, or a count of first attributes, negative for last "
-        "(default: the XML beside FILE, else MEKA's -C, else the last attribute)",
+        help="the columns to predict: names, a Mulan XML file, or a count of first columns, negative for last "
+        "(default, for ARFF only: the XML beside FILE, else MEKA's -C, else the last attribute)",
     )
+    parser.add_argument("--ignore", action=Several, nargs="+", const=str, metavar="NAME", help="columns to leave out")
     parser.add_argument("--encoding", metavar="NAME", help="the text encoding of FILE (default: UTF-8)")
+    group = parser.add_argument_group("CSV options, for what the file leaves in doubt")
+    group.add_argument("--separator", metavar="CHAR", help="between cells, such as ';' or tab")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, '.' or ','")
+    group.add_argument("--skip-rows", type=whole(0), metavar="N", help="the number of lines above the header")
+    group.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    group.add_argument(
+        "--missing", action=Several, nargs="+", const=str, metavar="WORD", help="cells that mean a missing value"
+    )
 
 
 def add_k(parser: argparse.ArgumentParser) -> None:

@@ -1,8 +1,7 @@
-"""Publish an ARFF file to Kafka as a column stream or a row stream."""
+"""Publish a table to Kafka as a column stream or a row stream."""
 
 import math
 import os
-import re
 import sys
 import time
 from argparse import ArgumentParser, Namespace
@@ -15,9 +14,10 @@ from streamsel.cli.kafka_options import add_kafka, cluster_of, names_kafka
 from streamsel.cli.progress import progress_bar
 from streamsel.cli.reading import describe, read_input
 from streamsel.cli.text import counted, notice
+from streamsel.connectors.tables.formats import split_name
 
 if TYPE_CHECKING:
-    from streamsel.connectors import ArffData, JobClient
+    from streamsel.connectors import JobClient, TableData
     from streamsel.connectors.messages.schema import Message, Open
     from streamsel.connectors.messages.writing import Writer
 
@@ -88,7 +88,7 @@ def _job(args: Namespace) -> str:
 
     if args.job is None and args.file == "-":
         raise UsageError("standard input has no name; give --job NAME")
-    own = re.sub(r"(?i)(?<=.)(\.arff)?(\.(gz|bz2|xz))?$", "", os.path.basename(args.file), count=1)
+    own = split_name(args.file)[0]
     try:
         return job_name(os.fsencode(own if args.job is None else args.job))
     except ValueError as error:
@@ -105,7 +105,7 @@ def _check_free(client: JobClient, opening: Open | None) -> None:
 
 
 def _play(
-    data: ArffData,
+    data: TableData,
     opening: Open | None,
     writer: Writer,
     args: Namespace,
@@ -132,7 +132,7 @@ def _play(
                 time.sleep(min(early, 1e9))
             send(message)
             sent += len(message.columns) if isinstance(message, Features) else 1
-            report(sent, data.X.shape[opening is not None])
+            report(sent, data.table.rows if opening is None else data.table.width)
     send(Close(v=VERSION, job=writer.job))
     return sent
 

@@ -1,4 +1,4 @@
-"""Select the useful features of an ARFF file, with the reason for each."""
+"""Select the useful features of a table, with the reason for each."""
 
 import os
 from argparse import ArgumentParser, Namespace
@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from streamsel.cli import options
 from streamsel.cli.compiler import compile_notice
 from streamsel.cli.exits import UsageError
-from streamsel.cli.methods import DEFAULT_METHOD, METHODS, Selection, Task, check_settings
+from streamsel.cli.methods import Selection, Task, check_settings, select_by
 from streamsel.cli.output import print_selection, selection_document
 from streamsel.cli.page import Document, add_http, add_report, local_page, write_report
 from streamsel.cli.paths import check_outputs
 from streamsel.cli.progress import progress_bar
 from streamsel.cli.reading import describe, input_paths, read_input
 from streamsel.cli.text import notice, printable, say, to_json
+from streamsel.connectors.tables.formats import output_format
 from streamsel.files import atomic_write
+from streamsel.methods import DEFAULT_METHOD, METHODS
 
 if TYPE_CHECKING:
     from streamsel import StreamSelector
-    from streamsel.connectors import ArffData
+    from streamsel.connectors import TableData
     from streamsel.core.decisions import Decisions
 
 
@@ -30,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help="(default: %(default)s)")
     options.add_k(parser)
     options.add_json(parser)
-    parser.add_argument("--output", metavar="PATH", help="write the selected features and the labels as ARFF")
+    parser.add_argument("--output", metavar="PATH", help="write the selection and the labels, as its suffix says")
     parser.add_argument("--decisions", metavar="PATH", help="write the decision on each feature as JSON lines")
     add_report(parser)
     add_http(parser)
@@ -44,6 +46,8 @@ def run(args: Namespace) -> None:
         raise UsageError("--decisions needs --method omsfs; the other methods rank all features at once")
     outputs = {"--output": args.output, "--decisions": args.decisions, "--report": args.report}
     check_outputs(outputs, input_paths(args))
+    if args.output:
+        output_format(args.output)
     with local_page(args) as show:
         with compile_notice():
             data = read_input(args)
@@ -58,7 +62,7 @@ def run(args: Namespace) -> None:
 
 
 def _select(
-    data: ArffData, args: Namespace, log: BinaryIO | None, show: Callable[[Document], None]
+    data: TableData, args: Namespace, log: BinaryIO | None, show: Callable[[Document], None]
 ) -> tuple[Selection, Document]:
     from streamsel.views.document import Story
 
@@ -78,7 +82,7 @@ def _select(
     def document() -> dict[str, Any]:
         if story:
             return story.document(job, closed=True)
-        (rows, seen), (picks, left_out, shortfall, *_) = data.X.shape, selection
+        (rows, seen), (picks, left_out, shortfall, *_) = (data.table.rows, data.table.width), selection
         return {
             **{"job": job, "closed": True, "k": args.k, "rule": args.method, "seen": seen, "counts": {}},
             **{"rows": rows - left_out, "rows_left_out": left_out, "explained": None, "shortfall": shortfall},
@@ -87,29 +91,30 @@ def _select(
         }
 
     with progress_bar("Selecting") as report:
-        task = Task(data.X, data.labels(), data.feature_names, data.categorical, args.k, watch)
-        selection = METHODS[args.method](task, args)
+        task = Task(data.table, data.labels(), data.feature_names, args.k, watch)
+        selection = select_by(args.method, task, args)
     return selection, document
 
 
-def _write(data: ArffData, selection: Selection, document: Document, args: Namespace) -> None:
+def _write(data: TableData, selection: Selection, document: Document, args: Namespace) -> None:
     if args.output:
-        from streamsel.connectors import write_arff
+        from streamsel.connectors import write_table
 
-        write_arff(args.output, data, [str(pick.name) for pick in selection.picks])
+        write_table(args.output, data, [str(pick.name) for pick in selection.picks])
     if args.report:
         from streamsel.views.page import selection_report
 
         write_report(args.report, selection_report(document()))
 
 
-def _print(data: ArffData, selection: Selection, args: Namespace) -> None:
-    summary = describe(data, selection.rows_left_out)
+def _print(data: TableData, selection: Selection, args: Namespace) -> None:
+    summary = describe(data, selection.rows_left_out, selection.identifiers())
     if args.json:
         for line in filter(None, [*summary, selection.shortfall]):
             notice(line)
         asked = {"label_source": data.label_source, "method": args.method, "k": args.k}
-        print(to_json(selection_document(selection, data.X.shape, data.label_names, **asked), indent=2))
+        shape = data.table.rows, data.table.width
+        print(to_json(selection_document(selection, shape, data.label_names, **asked), indent=2))
     else:
         for line in summary:
             say(line)

@@ -3,11 +3,14 @@ import gzip
 import lzma
 import pickle
 import zipfile
+from compression import zstd
 
 import pytest
 
 from streamsel.connectors import ArffError, read_arff
-from streamsel.connectors.arff import limits, reader, source
+from streamsel.connectors.arff import limits, reader
+from streamsel.connectors.tables import limits as table_limits
+from streamsel.connectors.tables import text as source
 
 HEADER = "@relation t\n@attribute a numeric\n@attribute y {u,v}\n@data\n"
 
@@ -83,7 +86,7 @@ def test_a_wrong_encoding(arff, encoding):
     assert "encoding" in refusal(arff(HEADER), encoding=encoding).cause
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd.compress])
 def test_broken_compression(arff, compress):
     content = compress((HEADER + "1,u\n" * 100).encode())
     assert "cut short" in refusal(arff(content[:-10])).cause
@@ -113,7 +116,7 @@ def test_a_broken_label_file_is_blamed(arff, xml):
 @pytest.mark.parametrize(
     ("module", "name", "limit"),
     [
-        (limits, "MAX_LINE", 20),
+        (table_limits, "MAX_LINE", 20),
         (limits, "MAX_ATTRIBUTES", 2),
         (limits, "MAX_LABEL_CELLS", 3),
         (reader, "MAX_ROWS", 3),

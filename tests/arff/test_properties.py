@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamsel.connectors import ArffError, read_arff, write_arff
-from streamsel.connectors.arff import source
 from streamsel.connectors.arff.words import quote
+from streamsel.connectors.tables import text as source
 
 EXAMPLES = int(os.environ.get("STREAMSEL_FUZZ", "150"))
 TEXT = st.text("ab1?%{},'\"\\ \t\n\r\0é語\x85\u2028", max_size=4)

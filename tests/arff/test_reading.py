@@ -4,6 +4,7 @@ import io
 import lzma
 import subprocess
 import sys
+from compression import zstd
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_a_given_encoding(arff, encoding):
     assert_is_text(read_arff(arff(TEXT.encode(encoding)), encoding=encoding))
 
 
-@pytest.mark.parametrize("compress", [bytes, gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("compress", [bytes, gzip.compress, bz2.compress, lzma.compress, zstd.compress])
 def test_compression_is_told_by_content_in_files_and_pipes(arff, monkeypatch, compress):
     content, reports = compress(TEXT.encode()), []
     assert_is_text(read_arff(arff(content), progress=lambda *report: reports.append(report)))

@@ -40,7 +40,7 @@ def test_one_target_is_a_plain_value(table, kind, word, expected):
 
 @pytest.mark.parametrize("form", ["{0},{0}", "{{0 {0},1 {0}}}"])
 def test_shuffling_is_seeded_and_keeps_rows_whole(table, monkeypatch, form):
-    monkeypatch.setattr("streamsel.connectors.arff.replay.BATCH_CELLS", 3)
+    monkeypatch.setattr("streamsel.connectors.tables.replay.BATCH_CELLS", 3)
     path = table("a real; y real", *map(form.format, range(1, 20)))
     first, again, other = (list(iter_arff_rows(path, shuffle=True, seed=seed)) for seed in (1, 1, 2))
     assert first == again != other

@@ -1,6 +1,6 @@
 import pytest
 
-from streamsel.cli.methods import METHODS
+from streamsel.methods import METHODS
 
 
 @pytest.mark.parametrize("sparse", [False, True])

@@ -1,31 +1,27 @@
 """Matrices as a column stream or a row stream."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, cast
 
 import numpy as np
 
-from streamsel.connectors.arff.header import Type
-from streamsel.data.sparse import column_entries, sparse_vector
+from streamsel.data.sparse import sparse_vector
 from streamsel.data.streams import Array, Categorical, Column, Labels
+from streamsel.data.table import Table
 
 type Row = tuple[dict[str, Any], Any]
+type Levels = Mapping[str, Sequence[Hashable]]
 
 BATCH_CELLS = 1 << 14
 
 
-def is_categorical(declared: Type) -> bool:
-    """Two values need no such mark: any order of them is as good as the other."""
-    return len(declared.levels) > 2
-
-
-def columns(labels: Labels, X: Any, names: list[str], types: list[Type]) -> Iterator[Labels | Column]:
-    """Yield the labels, then each feature as a view of `X`."""
+def columns(labels: Labels, table: Table, names: list[str], levels: Levels) -> Iterator[Labels | Column]:
+    """Yield the labels, then each feature."""
     yield labels
-    vectors = X.T if isinstance(X, np.ndarray) else (sparse_vector(*cells, X.shape[0]) for cells in column_entries(X))
-    for name, declared, vector in zip(names, types, vectors, strict=True):
-        yield Column(name, Categorical(vector, declared.levels) if is_categorical(declared) else vector)
+    for name, (length, values, at, _) in zip(names, table.columns(), strict=True):
+        vector = values if at is None else sparse_vector(at, values, length)
+        yield Column(name, Categorical(vector, levels[name]) if name in levels else vector)
 
 
 def row_order(count: int, shuffle: bool, seed: int | None) -> Array:
@@ -33,9 +29,8 @@ def row_order(count: int, shuffle: bool, seed: int | None) -> Array:
     return np.random.default_rng(seed).permutation(count) if shuffle else np.arange(count)
 
 
-def rows(labels: Labels, X: Any, names: list[str], types: list[Type], order: Array) -> Iterator[Row]:
+def rows(labels: Labels, X: Any, names: list[str], levels: Levels, order: Array) -> Iterator[Row]:
     """Yield `(x, y)` for each row in `order`."""
-    levels = {name: kind.levels for name, kind in zip(names, types, strict=True) if is_categorical(kind)}
     numbers = _dense_rows(X, names, order) if isinstance(X, np.ndarray) else _sparse_rows(X, names, order)
     for x, y in zip(numbers, _targets(labels, order), strict=True):
         for name, words in levels.items():
@@ -92,6 +87,8 @@ def _targets(labels: Labels, order: Array) -> Iterator[Any]:
     if isinstance(values, Categorical):
         levels = values.levels or ()
         return (None if code is None else levels[int(code)] for code in _objects(values.codes[order]))
+    if not isinstance(values, np.ndarray):  # A polars frame.
+        return iter(values[order].to_series()) if values.width == 1 else values[order].iter_rows(named=True)
     if values.ndim == 1:
         return iter(_objects(values[order]))
     return _label_rows(values, list(labels.names or ()), order)

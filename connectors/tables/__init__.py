@@ -1,0 +1,1 @@
+"""Tables in files: CSV, TSV, Parquet and Arrow, and what they share with ARFF."""

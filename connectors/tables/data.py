@@ -1,0 +1,88 @@
+"""A file's content in memory, whatever its format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from streamsel.connectors.tables import replay
+from streamsel.connectors.tables.errors import TableError, show, show_some
+from streamsel.data.streams import Array, Column, Labels
+from streamsel.data.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TableData(ABC):
+    """The features and labels of a file.
+
+    Attributes:
+        table: the features, as `StreamSelector.add_many` takes them.
+        weights: each row's weight, or None if all are 1.
+        relation: the name that the data gives itself, else the file's.
+        label_source: where the choice of labels came from, in words.
+        notices: what was left out or assumed.
+        file: what messages call the file.
+        format: "csv", "tsv", "parquet", "arrow" or "arff".
+    """
+
+    table: Table
+    feature_names: list[str]
+    label_names: list[str]
+    weights: Array | None = None
+    relation: str
+    label_source: str
+    notices: list[str]
+    file: str
+    format: str
+
+    def __repr__(self) -> str:
+        rows, features, labels = self.table.rows, self.table.width, len(self.label_names)
+        return f"<{type(self).__name__} {show(self.relation)}: {rows=}, {features=}, {labels=}>"
+
+    @property
+    def X(self) -> Any:
+        """Rows x features, float64, with NaN for missing: an array, or a scipy CSC array for sparse ARFF."""
+        return self.table.matrix
+
+    @property
+    @abstractmethod
+    def Y(self) -> Array:
+        """Rows x labels, dense. With several two-valued labels, 1 is the true value."""
+
+    @property
+    def categorical(self) -> Array:
+        """For each feature, whether its numbers stand for unordered categories."""
+        return self.table.categorical
+
+    @abstractmethod
+    def labels(self) -> Labels:
+        """Return the labels, ready for `StreamSelector`."""
+
+    @abstractmethod
+    def levels(self) -> dict[str, Sequence[Hashable]]:
+        """Return the categories that each categorical feature's numbers stand for."""
+
+    @abstractmethod
+    def cells(self, names: list[str]) -> pl.DataFrame:
+        """Return these features and labels as the file holds them."""
+
+    def columns(self) -> Iterator[Labels | Column]:
+        """Replay as a column stream: the `Labels`, then a `Column` for each feature."""
+        return replay.columns(self.labels(), self.table, self.feature_names, self.levels())
+
+    def rows(self, *, shuffle: bool = False, seed: int | None = 0) -> Iterator[replay.Row]:
+        """Replay as a row stream of river's `(x, y)`."""
+        order = replay.row_order(self.table.rows, shuffle, seed)
+        return replay.rows(self.labels(), self.X, self.feature_names, self.levels(), order)
+
+    def chosen(self, features: Any) -> list[str]:
+        """Check the names of features to write: one, several, or None for all."""
+        if features is None:
+            return list(self.feature_names)
+        names, known = [features] if isinstance(features, str) else list(dict.fromkeys(features)), {*self.feature_names}
+        if unknown := [str(name) for name in names if name not in known]:
+            raise TableError(self.file, None, f"no feature is named {show_some(unknown)}")
+        return names

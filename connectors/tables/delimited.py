@@ -1,0 +1,151 @@
+"""CSV and TSV text as a header and cells."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+import polars as pl
+
+from streamsel.connectors.tables import limits
+from streamsel.connectors.tables.errors import TableError, check_limit, show
+from streamsel.connectors.tables.text import Chunk
+
+SEPARATORS = ",;\t|"
+SNIFFED_LINES, SNIFFED_BYTES = 30, 1 << 14
+HOW_TO_FRAME = "--skip-rows N skips the lines above the header, and --separator sets what parts the cells"
+
+
+class Delimited:
+    """The rows of a text file, under the `names` in its header.
+
+    polars reads them. It pads a short row in silence and knows no line numbers, so whenever it fails or its cells
+    do not add up, the `csv` module goes through the text, to name the line at fault or to hand it tidy rows.
+    """
+
+    def __init__(self, first: Chunk, later: Iterator[Chunk], separator: str | None, skip_rows: int | None) -> None:
+        self.file, self.notices = first.file, list[str]()
+        csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE))
+        self.separator = _sniff(first.text, skip_rows or 0) if separator is None else _one_byte(separator)
+        self.header_line, end, header = self._header(first.text, skip_rows)
+        self.names = [name.strip() or f"column_{place}" for place, name in enumerate(header, 1)]
+        self.unnamed = [name for name, given in zip(self.names, header, strict=True) if not given.strip()]
+        name, count = Counter(self.names).most_common(1)[0]
+        if count > 1:
+            raise self._error(self.header_line, f"{count} columns are named {show(name)}; give each its own name")
+        self._first_line, self._tidy, body = end + 1, False, io.BytesIO()
+        for chunk in chain([first._replace(text=b"".join(first.text.split(b"\n", end)[end:]))], later):
+            line = chunk.first_line + chunk.lines - 1
+            limits.check_size(self.file, line, line - end, len(header))
+            check_limit(self.file, line, "bytes", body.tell() + body.write(chunk.text), limits.MAX_BYTES)
+        self._body = self._original = body.getvalue()
+
+    def sample(self, rows: int) -> pl.DataFrame | None:
+        """Return the first rows as text, if polars can read them as they stand."""
+        with suppress(pl.exceptions.PolarsError):
+            return self._parse(b"".join(islice(io.BytesIO(self._body), rows)), ())
+        return None
+
+    def read(self, floats: Collection[str] = ()) -> pl.DataFrame:
+        """Return the rows that are not empty, as text. The columns `floats` are numbers, if all their cells are."""
+        for numbers in (floats, ()) if floats else ((),):
+            with suppress(pl.exceptions.PolarsError):
+                frame = self._parse(self._body, numbers)
+                if self._tidy or self._is_regular(frame):
+                    return frame
+                break
+        if self._tidy:
+            raise self._error(None, "the rows cannot be read as CSV")
+        self._body, self._tidy = self._tidied(), True
+        return self.read(floats)
+
+    def line_of(self, name: str, cell: str) -> int | None:
+        """Find the first line that has this cell in this column."""
+        place = self.names.index(name)
+        return next((line for line, row in self._rows() if row[place].strip() == cell), None)
+
+    def later_header(self, name: str) -> int | None:
+        """Find an early line that has a cell with this name."""
+        rows = islice(self._split(self._original, self._first_line), SNIFFED_LINES)
+        return next((line for line, _, row in rows if name.casefold() in map(str.casefold, row)), None)
+
+    def _parse(self, body: bytes, floats: Collection[str]) -> pl.DataFrame:
+        schema = {name: pl.Float64 if name in floats else pl.String for name in self.names}
+        return pl.read_csv(body, has_header=False, separator=self.separator, schema=schema)
+
+    def _is_regular(self, frame: pl.DataFrame) -> bool:
+        """Whether no row is short or empty. Either would leave a blank in the last column."""
+        if not _is_blank(frame[:, -1]).any():
+            return True
+        blank = frame
+        for place in range(frame.width):
+            if (blank := blank.filter(_is_blank(blank[:, place]))).is_empty():
+                break
+        separators = self._body.count(self.separator.encode())
+        for column in frame.select(pl.col(pl.String)) if b'"' in self._body else ():
+            separators -= int(column.str.count_matches(self.separator, literal=True).sum())
+        return blank.is_empty() and separators == frame.height * (frame.width - 1)
+
+    def _tidied(self) -> bytes:
+        text = io.StringIO()
+        csv.writer(text, delimiter=self.separator, lineterminator="\n").writerows(row for _, row in self._rows())
+        return text.getvalue().encode()
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        width = len(self.names)
+        named = width - (self.names[-1] in self.unnamed)  # A header may end in a separator that the rows lack.
+        for line, _, row in self._split(self._original, self._first_line):
+            if len(row) < named or any(map(str.strip, row[width:])):
+                cause = f"the row has {len(row):,} cell{'s' * (len(row) > 1)}, and the header on line "
+                raise self._error(line, f"{cause}{self.header_line} has {width:,}; mend the row, or: {HOW_TO_FRAME}")
+            yield line, [*row, ""][:width]
+
+    def _split(self, text: bytes, first_line: int) -> Iterator[tuple[int, int, list[str]]]:
+        """Yield each row that is not empty, after its first and last line."""
+        lines = map(bytes.decode, io.BytesIO(text))
+        reader, line = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True), first_line
+        try:
+            for row in reader:
+                if any(map(str.strip, row)):
+                    yield line, first_line + reader.line_num - 1, row
+                line = first_line + reader.line_num
+        except csv.Error as error:
+            raise self._error(line, f'a quote is not closed at the end of its cell ({error}); write " as ""') from None
+
+    def _header(self, text: bytes, skip_rows: int | None) -> tuple[int, int, list[str]]:
+        skipped, title = skip_rows or 0, None
+        for line, end, row in self._split(b"".join(text.split(b"\n", skipped)[skipped:]), skipped + 1):
+            if any(map(str.strip, row[1:])):
+                if title:
+                    self.notices.append(f"the header is taken from line {line}, below {show(title)}")
+                return line, end, row
+            title = title or row[0]  # One cell cannot name both a feature and a label.
+        if title is None:
+            raise self._error(None, f"the file is empty{f' below line {skipped}' if skipped else ''}")
+        raise self._error(None, f"{self.separator!r} parts no line into cells; name the separator with --separator")
+
+    def _error(self, line: int | None, cause: str) -> TableError:
+        return TableError(self.file, line, cause)
+
+
+def _sniff(text: bytes, skip_rows: int) -> str:
+    lines = [line for line in text.split(b"\n", skip_rows + SNIFFED_LINES)[skip_rows:-1] if line.strip()]
+    # A title or a ragged row leaves the sniffer undecided, so it is asked again further down.
+    for start in range(len(lines)):
+        sample = b"\n".join(lines[start:])[:SNIFFED_BYTES].decode(errors="ignore")
+        with suppress(csv.Error):
+            return csv.Sniffer().sniff(sample.rpartition("\n")[0] or sample, SEPARATORS).delimiter
+    return ","
+
+
+def _one_byte(separator: str) -> str:
+    separator = "\t" if separator in ("tab", r"\t") else separator
+    if len(separator.encode()) != 1 or separator in '"\r\n':
+        raise ValueError(f"the separator must be one ASCII character other than a quote, or tab, not {show(separator)}")
+    return separator
+
+
+def _is_blank(column: pl.Series) -> pl.Series:
+    return column.str.strip_chars().fill_null("") == "" if column.dtype == pl.String else column.is_null()

@@ -1,0 +1,56 @@
+"""A polars frame as features and labels."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from streamsel.connectors.tables.data import TableData
+from streamsel.connectors.tables.delimited import Delimited
+from streamsel.connectors.tables.errors import check_limit
+from streamsel.connectors.tables.names import LabelSpec, find, find_labels
+from streamsel.data.streams import Array, Labels
+from streamsel.data.targets import as_targets
+from streamsel.data.vectors import as_label, as_vector
+from streamsel.limits import MAX_LABELS
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class FrameData(TableData):
+    """A table with its `frame` of typed columns. `text` is the CSV that it came from, if any."""
+
+    frame: pl.DataFrame
+    text: Delimited | None = None
+
+    @cached_property
+    def Y(self) -> Array:
+        columns = self.cells(self.label_names)
+        if any(dtype.is_nested() for dtype in columns.dtypes):
+            return as_targets(self.labels()).Y
+        vectors = [as_vector(column) for column in columns]
+        with suppress(ValueError):  # Classes keep their codes.
+            vectors = list(map(as_label, self.label_names, vectors, strict=True))
+        return np.column_stack([vector.dense() for vector in vectors]).astype(float)
+
+    def labels(self) -> Labels:
+        return Labels(self.cells(self.label_names), list(self.label_names))
+
+    def levels(self) -> dict[str, Sequence[Hashable]]:
+        pairs = zip(self.feature_names, self.table.columns(), strict=True)
+        return {name: column.levels for name, column in pairs if column.levels is not None}
+
+    def cells(self, names: list[str]) -> pl.DataFrame:
+        return self.frame[names]  # `select` would read a name such as ^a$ or * as a pattern.
+
+
+def split_columns(
+    file: str, names: list[str], labels: LabelSpec, ignore: Iterable[str]
+) -> tuple[list[str], list[str], str]:
+    """Return the features, the labels, and where the labels came from."""
+    label_names, source = find_labels(file, labels, names)
+    check_limit(file, None, "labels", len(label_names), MAX_LABELS)
+    others = {*label_names, *find(file, ignore, names, "--ignore")}
+    return [name for name in names if name not in others], label_names, source
