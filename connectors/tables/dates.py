@@ -20,30 +20,26 @@ _DAYS = {
     r"\d\d? [A-Za-z]{3,9} \d{4}": ["%d %B %Y"],
     r"[A-Za-z]{3,9} \d\d?, \d{4}": ["%B %d, %Y"],
 }
-_CLOCKS = ["", "%H:%M", "%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M %p", "%I:%M:%S %p"]
+_HOURS = re.compile("%-?[HIklTRXrsc+]")
+_CLOCKS = ["%H:%M", "%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M %p", "%I:%M:%S %p"]
 _LOOK = re.compile(f"(?:{'|'.join(f'({look})' for look in _DAYS)})(?:(T|,? )\\d.*)?")
 
 
 def readings(cells: pl.Series, format: str | None) -> dict[str, pl.Series]:
     """Return each way to read all these cells as dates, by its format. A given `format` that fits is the only one."""
-    if format and (dates := _parsed(cells, [format])) is not None:
+    if format and (dates := _parsed(cells, _with_clocks(format, " "))) is not None:
         return {format: dates}
     match = _LOOK.fullmatch(cells.drop_nulls()[0])
     if not match:
         return {}
     *looks, gap = match.groups()
     days = next(formats for formats, look in zip(_DAYS.values(), looks, strict=True) if look)
-    found = {}
-    for day in days:
-        formats = [f"{day}{gap or ' '}{clock}" if clock else day for clock in _CLOCKS]
-        if (dates := _parsed(cells, formats)) is not None:
-            found[formats[0] if dates.dtype == pl.Date else f"{day}{gap or ' '}{_clock_of(cells, day, gap)}"] = dates
-    return found
+    found = {day: _parsed(cells, _with_clocks(day, gap or " ")) for day in days}
+    return {day: dates for day, dates in found.items() if dates is not None}
 
 
-def _clock_of(cells: pl.Series, day: str, gap: str | None) -> str:
-    first = cells.drop_nulls()[:1]
-    return next((clock for clock in _CLOCKS if _parsed(first, [f"{day}{gap}{clock}"]) is not None), "")
+def _with_clocks(day: str, gap: str) -> list[str]:
+    return [day] if _HOURS.search(day) else [day, *(f"{day}{gap}{clock}" for clock in _CLOCKS)]
 
 
 def _parsed(cells: pl.Series, formats: list[str]) -> pl.Series | None:
@@ -56,5 +52,7 @@ def _parsed(cells: pl.Series, formats: list[str]) -> pl.Series | None:
             raise ValueError(f"{format!r} is not a date format, such as %d/%m/%Y") from None
         dates = dates.zip_with(dates.is_not_null(), more)
         if dates.null_count() == cells.null_count():
-            return dates if re.search("%[HIMTRsc+]", format) else dates.dt.date()
+            return dates if _HOURS.search(format) else dates.dt.date()
+        if format == formats[0] and not cells.str.contains(":", literal=True).any():
+            break
     return None

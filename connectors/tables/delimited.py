@@ -3,10 +3,12 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from streamsel.connectors.tables import limits
@@ -15,7 +17,16 @@ from streamsel.connectors.tables.text import Chunk
 
 SEPARATORS = ",;\t|"
 SNIFFED_LINES, SNIFFED_BYTES = 30, 1 << 14
+BLOCK = 1 << 18
 HOW_TO_FRAME = "--skip-rows N skips the lines above the header, and --separator sets what parts the cells"
+
+
+class Guess(NamedTuple):
+    """The types of columns that seem to be plain numbers, and how those spell missing and the decimal mark."""
+
+    types: Mapping[str, type[pl.DataType]] = {}
+    missing: str = "NA"
+    decimal: str = "."
 
 
 class Delimited:
@@ -45,21 +56,34 @@ class Delimited:
     def sample(self, rows: int) -> pl.DataFrame | None:
         """Return the first rows as text, if polars can read them as they stand."""
         with suppress(pl.exceptions.PolarsError):
-            return self._parse(b"".join(islice(io.BytesIO(self._body), rows)), ())
+            return self._parse(b"".join(islice(io.BytesIO(self._body), rows)), Guess())
         return None
 
-    def read(self, floats: Collection[str] = ()) -> pl.DataFrame:
-        """Return the rows that are not empty, as text. The columns `floats` are numbers, if all their cells are."""
-        for numbers in (floats, ()) if floats else ((),):
+    def read(self, *guesses: Guess) -> pl.DataFrame:
+        """Return the rows that are not empty, in the types of the first guess that holds, or else as text."""
+        for guess in (*guesses, Guess()):
             with suppress(pl.exceptions.PolarsError):
-                frame = self._parse(self._body, numbers)
+                frame = self._parse(self._body, guess)
                 if self._tidy or self._is_regular(frame):
                     return frame
                 break
         if self._tidy:
             raise self._error(None, "the rows cannot be read as CSV")
         self._body, self._tidy = self._tidied(), True
-        return self.read(floats)
+        return self.read(*guesses)
+
+    def has_point(self) -> bool:
+        return b"." in self._body
+
+    def has_leading_zero(self) -> bool:
+        """Whether any cell starts like 007. A regular expression would take longer than reading the file."""
+        text, starts = np.frombuffer(self._body, np.uint8), list(f'{self.separator}\n"'.encode())
+        for start in range(0, len(text), BLOCK):
+            block = text[start : start + BLOCK + 2]
+            before = block[:-2][(block[1:-1] == ord("0")) & (block[2:] - ord("0") < 10)]
+            if np.isin(before, starts).any():
+                return True
+        return self._body[:1] == b"0" and self._body[1:2].isdigit()
 
     def line_of(self, name: str, cell: str) -> int | None:
         """Find the first line that has this cell in this column."""
@@ -71,12 +95,21 @@ class Delimited:
         rows = islice(self._split(self._original, self._first_line), SNIFFED_LINES)
         return next((line for line, _, row in rows if name.casefold() in map(str.casefold, row)), None)
 
-    def _parse(self, body: bytes, floats: Collection[str]) -> pl.DataFrame:
-        schema = {name: pl.Float64 if name in floats else pl.String for name in self.names}
-        return pl.read_csv(body, has_header=False, separator=self.separator, schema=schema)
+    def _parse(self, body: bytes, guess: Guess) -> pl.DataFrame:
+        return pl.read_csv(
+            body,
+            has_header=False,
+            separator=self.separator,
+            schema={name: guess.types.get(name, pl.String) for name in self.names},
+            null_values=dict.fromkeys(guess.types, guess.missing) or None,
+            decimal_comma=guess.decimal == ",",
+        )
 
     def _is_regular(self, frame: pl.DataFrame) -> bool:
         """Whether no row is short or empty. Either would leave a blank in the last column."""
+        has_quotes = b'"' in self._body
+        if has_quotes and f'{self.separator} "'.encode() in self._body:  # polars would take that quote for text.
+            return False
         if not _is_blank(frame[:, -1]).any():
             return True
         blank = frame
@@ -84,7 +117,7 @@ class Delimited:
             if (blank := blank.filter(_is_blank(blank[:, place]))).is_empty():
                 break
         separators = self._body.count(self.separator.encode())
-        for column in frame.select(pl.col(pl.String)) if b'"' in self._body else ():
+        for column in frame.select(pl.col(pl.String)) if has_quotes else ():
             separators -= int(column.str.count_matches(self.separator, literal=True).sum())
         return blank.is_empty() and separators == frame.height * (frame.width - 1)
 

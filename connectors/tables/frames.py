@@ -1,7 +1,6 @@
 """A polars frame as features and labels."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +12,7 @@ from streamsel.connectors.tables.delimited import Delimited
 from streamsel.connectors.tables.errors import check_limit
 from streamsel.connectors.tables.names import LabelSpec, find, find_labels
 from streamsel.data.streams import Array, Labels
-from streamsel.data.targets import as_targets
-from streamsel.data.vectors import as_label, as_vector
+from streamsel.data.targets import as_label, target_table
 from streamsel.limits import MAX_LABELS
 
 
@@ -27,13 +25,9 @@ class FrameData(TableData):
 
     @cached_property
     def Y(self) -> Array:
-        columns = self.cells(self.label_names)
-        if any(dtype.is_nested() for dtype in columns.dtypes):
-            return as_targets(self.labels()).Y
-        vectors = [as_vector(column) for column in columns]
-        with suppress(ValueError):  # Classes keep their codes.
-            vectors = list(map(as_label, self.label_names, vectors, strict=True))
-        return np.column_stack([vector.dense() for vector in vectors]).astype(float)
+        table, _, known = target_table(self.labels())
+        columns = [as_label(column) or column for column in table.settled().columns()]
+        return np.where(known[:, None], np.column_stack([column.dense() for column in columns]), np.nan)
 
     def labels(self) -> Labels:
         return Labels(self.cells(self.label_names), list(self.label_names))

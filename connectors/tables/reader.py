@@ -84,9 +84,12 @@ def read_table(
             format = "tsv" if text.separator == "\t" else "csv"
     if frame.is_empty():
         raise TableError(source.file, None, "there are no rows")
+    frame = frame.rechunk()  # The table can then share the memory of its float columns.
     features, notices = _usable(frame, features, text)
+    if not features:
+        raise TableError(source.file, None, "no column is left to be a feature")
     return frames.FrameData(
-        table=as_table(frame[features] if features else frame.select([]).to_numpy().reshape(frame.height, 0), features),
+        table=as_table(frame[features]),
         frame=frame,
         text=text,
         feature_names=features,

@@ -1,26 +1,29 @@
 """What the text in a CSV column spells: numbers, truth values, dates, or just text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from streamsel.connectors.tables import dates
-from streamsel.connectors.tables.delimited import Delimited
+from streamsel.connectors.tables.delimited import Delimited, Guess
 from streamsel.connectors.tables.errors import TableError, show, show_some
+from streamsel.data.streams import Array
 
-SAMPLE_ROWS = 20
+SAMPLE_ROWS = 10
 # Among numbers or dates all of these mean missing. Among words each may be a word: NA is also Namibia.
 DOUBTFUL = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]
 MISSING = [*DOUBTFUL, "na", "NaT", "None", "none", "?", "-", "\N{EN DASH}", "\N{EM DASH}", ".", "#DIV/0!", "#VALUE!"]
 _GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
-_THOUSANDS = {".": f"[,{_GAPS}]", ",": f"[.{_GAPS}]"}
-_WHOLE = {mark: rf"(\d+|[1-9]\d?\d?({gap}\d\d\d?)*{gap}\d\d\d)" for mark, gap in _THOUSANDS.items()}
+_OTHER_MARK = {".": ",", ",": "."}
+_THOUSANDS = {mark: f"[{other}{_GAPS}]" for mark, other in _OTHER_MARK.items()}
+_WHOLE = {mark: f"([0-9]+|[1-9][0-9]{{0,2}}({gap}[0-9]{{2,3}})*{gap}[0-9]{{3}})" for mark, gap in _THOUSANDS.items()}
 _NUMBER = {
-    mark: rf"^(?i)[-+]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity)$"
+    mark: f"^(?i)[-+]?(({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)(e[-+]?[0-9]+)?|inf|infinity)$"
     for mark, whole in _WHOLE.items()
 }
-_CODE = r"^0\d+$"
+_NEARLY_NUMBER = r"^[-+]?[0-9][0-9.,]*( \S{1,5})?$"
 
 
 class Spelling(NamedTuple):
@@ -35,33 +38,53 @@ def read_columns(text: Delimited, features: list[str], labels: list[str], spelli
     """Return these columns, each in the type that all its cells have."""
     if spelling.decimal not in (None, *_NUMBER):
         raise ValueError(f"the decimal mark must be '.' or ',', not {spelling.decimal!r}")
-    frame = text.read(_plain_floats(text, spelling))[features + labels]
-    speller = _Speller(text, spelling, pl.Float64 in frame.dtypes)
+    frame = text.read(*(guesses := _guesses(text, spelling)))
+    speller = _Speller(text, spelling, {guesses[0].decimal} if pl.Float64 in frame.dtypes else set())
+    frame = frame[features + labels]
     typed = speller.typed(frame.select(pl.col(pl.String)))
+    words = [column for column in typed if column.dtype == pl.String]
     if spelling.missing is None:
-        _doubt_missing(text, [column for column in typed if column.dtype == pl.String], labels)
+        _doubt_missing(text, words, labels)
+    text.notices += _doubt_text(words)
     return frame.with_columns(typed)
 
 
-def _plain_floats(text: Delimited, spelling: Spelling) -> set[str]:
-    """Name the columns that start with decimal points. polars parses those as it reads, in half the time."""
-    if spelling.decimal == "," or spelling.missing or (sample := text.sample(SAMPLE_ROWS)) is None:
-        return set()
+def _guesses(text: Delimited, spelling: Spelling) -> list[Guess]:
+    """Guess the columns of plain numbers from the first rows. polars parses those as it reads, in half the time.
+
+    A guess only saves time: it holds for every row or is dropped. The second leaves out the whole numbers.
+    """
+    if spelling.missing or (sample := text.sample(SAMPLE_ROWS)) is None:
+        return []
     cells = pl.concat(sample.get_columns(), rechunk=True)
-    pointed = cells.str.contains(".", literal=True)
-    if text.separator != ",":  # There 1.234 may be a thousand and more.
-        pointed &= ~cells.str.contains(_NUMBER[","])
-    numeric = cells.cast(pl.Float64, strict=False).is_not_null() | cells.is_null()
-    some, every = (flags.fill_null(False).to_numpy().reshape(sample.shape[::-1]) for flags in (pointed, numeric))
-    return {name for name, plain in zip(text.names, some.any(axis=1) & every.all(axis=1), strict=True) if plain}
+    # polars takes a point for a decimal mark even when told of commas.
+    mark = "." if text.has_point() or text.separator == "," else ","
+    word = next(iter(cells.filter(cells.is_in(MISSING))), "NA")
+    cells = _without(cells, [word])
+    marked = cells.str.contains(mark, literal=True)
+    shown = marked if text.separator == "," else marked & ~cells.str.contains(_NUMBER[_OTHER_MARK[mark]])
+    numeric = cells.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False).is_not_null()
+    odd = cells.is_not_null() & ~numeric
+    any_odd, any_marked, any_shown = (_by_column(flags, sample) for flags in (odd, marked, shown))
+    names = np.array(text.names, object)
+    floats = {}
+    if spelling.decimal in (None, mark):
+        floats = dict.fromkeys(names[any_shown & ~any_odd], pl.Float64)
+    whole = dict.fromkeys(names[~any_marked & ~any_odd], pl.Int64)
+    both = floats | whole if whole and not spelling.date_format and not text.has_leading_zero() else {}
+    return [Guess(types, word, mark) for types in (both, floats) if types]
+
+
+def _by_column(flags: pl.Series, frame: pl.DataFrame) -> Array:
+    """Tell the columns that have a flag set, given one for each cell, column after column."""
+    return np.asarray(flags.fill_null(False).to_numpy().reshape(frame.shape[::-1]).any(axis=1))
 
 
 class _Speller:
     """Types text columns. One column that shows the decimal mark, or the order of day and month, settles the rest."""
 
-    def __init__(self, text: Delimited, spelling: Spelling, has_points: bool) -> None:
-        self.text, self.spelling = text, spelling
-        self.shown = {"."} if has_points else set()
+    def __init__(self, text: Delimited, spelling: Spelling, shown: set[str]) -> None:
+        self.text, self.spelling, self.shown = text, spelling, shown
 
     def typed(self, frame: pl.DataFrame) -> list[pl.Series]:
         whole = {} if self.spelling.missing or self.spelling.date_format else _plain_integers(frame)
@@ -84,12 +107,19 @@ class _Speller:
         return dates.readings(cells, self.spelling.date_format) or self._numbers(cells)
 
     def _numbers(self, cells: pl.Series) -> dict[str, pl.Series]:
-        cells, found = cells.str.replace("\N{MINUS SIGN}", "-", literal=True), {}
-        for mark in self.spelling.decimal or _NUMBER:
-            if cells.str.contains(_NUMBER[mark]).all() and not cells.str.contains(_CODE).any():
-                plain = cells.str.replace_all(_THOUSANDS[mark], "").str.replace(",", ".", literal=True)
+        if not cells.head(1000).drop_nulls().str.contains(r"(?i)\d|inf").all():
+            return {}
+        found = self._digits(cells)
+        return found or self._digits(_undressed(cells))
+
+    def _digits(self, cells: pl.Series) -> dict[str, pl.Series]:
+        found = {}
+        for mark in self.spelling.decimal or ".,":
+            if all(part.str.contains(_NUMBER[mark]).all() for part in (cells.head(SAMPLE_ROWS), cells)):
+                plain = cells.str.replace_many(dict.fromkeys(_GAPS + _OTHER_MARK[mark], "") | {mark: "."})
                 casts = (plain.cast(dtype, strict=False) for dtype in (pl.Int64, pl.Int128, pl.Float64))
-                if (numbers := next((c for c in casts if c.null_count() == cells.null_count()), None)) is not None:
+                numbers = next(cast for cast in casts if cast.null_count() == cells.null_count())
+                if numbers.dtype == pl.Float64 or not _is_code(plain).any():
                     found[mark] = numbers
         # With commas between the cells, a point is a decimal point, as every program writes it.
         if len(found) > 1 and self.text.separator == "," and found["."].dtype == pl.Float64:
@@ -112,15 +142,28 @@ class _Speller:
 
 
 def _plain_integers(frame: pl.DataFrame) -> dict[str, pl.Series]:
-    """Cast all columns of bare whole numbers at once: a wide file has thousands. A leading zero marks a code."""
+    """Cast all columns of bare whole numbers at once: a wide file has thousands."""
     if frame.is_empty():
         return {}
     cells = pl.concat(frame.get_columns())
     numbers = cells.cast(pl.Int64, strict=False)
-    odd = (numbers.is_null() | (cells.str.starts_with("0") & (cells.str.len_bytes() > 1))) & cells.is_not_null()
-    plain = ~odd.to_numpy().reshape(frame.shape[::-1]).any(axis=1)
+    odd = (numbers.is_null() | _is_code(cells)) & cells.is_not_null()
+    plain = ~_by_column(odd, frame)
     pairs = enumerate(frame.columns)
     return {name: numbers.slice(at * frame.height, frame.height).alias(name) for at, name in pairs if plain[at]}
+
+
+def _is_code(digits: pl.Series) -> pl.Series:
+    """A leading zero, as in a zip code, marks digits that are no number."""
+    return digits.str.starts_with("0") & (digits.str.len_bytes() > 1)
+
+
+def _undressed(cells: pl.Series) -> pl.Series:
+    """Undo a spreadsheet's number formats: one currency or percent sign, and (5) or 5- for a negative."""
+    cells = cells.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-", literal=True)
+    if cells.str.extract(r"([\p{Sc}%])").drop_nulls().n_unique() == 1:
+        cells = cells.str.replace(r" ?[\p{Sc}%] ?", "")
+    return cells.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
 
 
 def _without(cells: pl.Series, words: Iterable[str]) -> pl.Series:
@@ -139,3 +182,16 @@ def _doubt_missing(text: Delimited, columns: list[pl.Series], labels: list[str])
     if doubts:
         words = show_some(sorted(set(doubts.values())))
         text.notices.append(f"{words} is kept as text in {show_some(list(doubts))}; --missing makes it a missing value")
+
+
+def _doubt_text(columns: list[pl.Series]) -> Iterator[str]:
+    """Point at the cell that makes text of what are mostly numbers, such as "Total" or "12 kg"."""
+    culprits = []
+    for column in columns:
+        cells = _without(column, MISSING).drop_nulls()
+        if 2 * cells.head(1000).str.contains(_NEARLY_NUMBER).sum() > min(len(cells), 1000):
+            strays = cells.filter(~(cells.str.contains(_NUMBER["."]) | cells.str.contains(_NUMBER[","])))
+            culprits += [f"{show(column.name)} holds {show(stray)}" for stray in strays.head(1)]
+    if culprits:
+        more = f", and {len(culprits) - 3:,} more" if len(culprits) > 3 else ""
+        yield f"columns with a cell that is no number are read as text: {', '.join(culprits[:3])}{more}"

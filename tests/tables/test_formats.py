@@ -25,11 +25,7 @@ def test_a_written_table_reads_back_from_standard_input(save, tmp_path, monkeypa
     write_table(path, data)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
     again = read_table("-", ["2024"])
-    assert again.cells([*again.feature_names, "2024"]).rows() == [
-        ("007", 1.5, "a b", again.cells(["2024"])[0, 0]),
-        ("010", None, "it's", again.cells(["2024"])[1, 0]),
-        ("007", 1000, "c", again.cells(["2024"])[0, 0]),
-    ]
+    assert again.cells(again.feature_names).rows() == [("007", 1.5, "a b"), ("010", None, "it's"), ("007", 1000, "c")]
     assert again.Y.tolist() == [[1], [0], [1]]
 
 

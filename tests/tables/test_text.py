@@ -56,6 +56,7 @@ def test_each_way_of_saving_gives_the_same_cells(save, way):
     ("texts", "values"),
     [
         (["10001"] * 200 + ["02134"], ["10001"] * 200 + ["02134"]),
+        (["0,5"] * 200 + ["1.234"], [0.5] * 200 + [1234]),
         (["1"] * 200 + ["1.5"], [1] * 200 + [1.5]),
         (["0.5"] * 200 + ["#N/A"], [0.5] * 200 + [None]),
         (["0.5"] * 200 + ["many"], ["0.5"] * 200 + ["many"]),
@@ -63,6 +64,9 @@ def test_each_way_of_saving_gives_the_same_cells(save, way):
         (["TRUE", "false", "NA"], [True, False, None]),
         ([str(2**63 + 1), "+1"], [2**63 + 1, 1]),
         (["1 234,5", "\N{MINUS SIGN}2", "1E3"], [1234.5, -2, 1000]),
+        (["$1,234.50", "($2.00)", "3-", "\N{FULLWIDTH DIGIT FOUR}"], [1234.5, -2, -3, 4]),
+        (["12,5 %", "7 %"], [12.5, 7]),
+        (["$1", "£1"], ["$1", "£1"]),
         (["1.234.567", "1.234"], [1234567, 1234]),
         (['5" nail', "bolt"], ['5" nail', "bolt"]),
         (["01/02/2024", "13/02/2024"], [date(2024, 2, 1), date(2024, 2, 13)]),
@@ -83,7 +87,7 @@ def test_a_column_has_the_type_of_all_its_cells(column, texts, values):
         ("1.234", "decimal", ".", 1.234),
         ("1,234", "decimal", ".", 1234),
         ("01/02/2024", "date_format", "%m/%d/%Y", date(2024, 1, 2)),
-        ("01/02/2024 10:30", "date_format", "%d/%m/%Y %H:%M", datetime(2024, 2, 1, 10, 30)),
+        ("01/02/2024 10:30", "date_format", "%d/%m/%Y", datetime(2024, 2, 1, 10, 30)),
     ],
 )
 def test_an_ambiguous_cell_names_its_line_and_the_option(column, text, option, setting, value):
@@ -94,9 +98,19 @@ def test_an_ambiguous_cell_names_its_line_and_the_option(column, text, option, s
     assert cells(path, **{option: setting})["x"] == [None, value]
 
 
+def test_a_date_format_leaves_other_columns_alone(save):
+    found = cells(save("day,n,town,y\n20240201,12,Ulm,1\n"), date_format="%Y%m%d")
+    assert found == {"day": [date(2024, 2, 1)], "n": [12], "town": ["Ulm"], "y": [1]}
+
+
 def test_another_column_settles_the_doubt(save):
     found = cells(save("a;b;c;d;y\n1.234;0,5;01/02/2024;13/02/2024;1\n"))
     assert (found["a"], found["c"]) == ([1234], [date(2024, 2, 1)])
+
+
+def test_a_stray_word_among_numbers_is_named(column):
+    (notice,) = read_table(column("1", "2", "Total"), "y").notices
+    assert "'x' holds 'Total'" in notice
 
 
 def test_na_among_classes_must_be_settled(save):
