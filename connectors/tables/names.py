@@ -47,11 +47,11 @@ def find_labels(file: str, labels: LabelSpec, names: list[str]) -> tuple[list[st
     if isinstance(labels, os.PathLike):
         from streamsel.connectors.arff.conventions import read_xml
 
-        labels, source = read_xml(labels), f"from {os.path.basename(labels)}"
+        source, labels = f"from {os.path.basename(labels)}", read_xml(labels)
     elif labels is not None and not isinstance(labels, Iterable):
         if abs(labels) > len(names):
             raise TableError(file, None, f"{abs(labels):,} labels, but {len(names):,} columns")
-        labels, source = names[labels:] if labels < 0 else names[:labels], counted_source(labels)
+        source, labels = counted_source(labels), names[labels:] if labels < 0 else names[:labels]
     if labels is None or not (found := find(file, labels, names, "--labels")):
         raise TableError(file, None, f"name the columns to predict with --labels (labels= in Python); {_likely(names)}")
     return found, source

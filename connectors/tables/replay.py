@@ -88,7 +88,7 @@ def _targets(labels: Labels, order: Array) -> Iterator[Any]:
         levels = values.levels or ()
         return (None if code is None else levels[int(code)] for code in _objects(values.codes[order]))
     if not isinstance(values, np.ndarray):  # A polars frame.
-        return iter(values[order].to_series()) if values.width == 1 else values[order].iter_rows(named=True)
+        return iter(values[order].to_series() if values.width == 1 else values[order].iter_rows(named=True))
     if values.ndim == 1:
         return iter(_objects(values[order]))
     return _label_rows(values, list(labels.names or ()), order)

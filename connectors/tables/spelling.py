@@ -62,7 +62,8 @@ def _guesses(text: Delimited, spelling: Spelling) -> list[Guess]:
     word = next(iter(cells.filter(cells.is_in(MISSING))), "NA")
     cells = _without(cells, [word])
     marked = cells.str.contains(mark, literal=True)
-    shown = marked if text.separator == "," else marked & ~cells.str.contains(_NUMBER[_OTHER_MARK[mark]])
+    ambiguous = cells.str.contains(_NUMBER[_OTHER_MARK[mark]])
+    shown = marked if text.separator == "," and not (ambiguous & cells.str.contains(",")).any() else marked & ~ambiguous
     numeric = cells.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False).is_not_null()
     odd = cells.is_not_null() & ~numeric
     any_odd, any_marked, any_shown = (_by_column(flags, sample) for flags in (odd, marked, shown))
@@ -121,9 +122,6 @@ class _Speller:
                 numbers = next(cast for cast in casts if cast.null_count() == cells.null_count())
                 if numbers.dtype == pl.Float64 or not _is_code(plain).any():
                     found[mark] = numbers
-        # With commas between the cells, a point is a decimal point, as every program writes it.
-        if len(found) > 1 and self.text.separator == "," and found["."].dtype == pl.Float64:
-            del found[","]
         return found
 
     def _settled(self, column: pl.Series, options: dict[str, pl.Series]) -> pl.Series:
@@ -135,6 +133,9 @@ class _Speller:
             return first
         if len(shown := self.shown & options.keys()) == 1:
             return options[shown.pop()]
+        # With commas between the cells, a point is a decimal point, as every program writes it.
+        if one == "." and self.text.separator == "," and first.dtype == pl.Float64:
+            return first
         at, option = differ[0], "--decimal" if one in _NUMBER else "--date-format"
         cause = f"{show(column[at])} in {show(column.name)} may be {first[at]} or {second[at]}"
         line = self.text.line_of(column.name, column[at])
@@ -190,7 +191,7 @@ def _doubt_text(columns: list[pl.Series]) -> Iterator[str]:
     for column in columns:
         cells = _without(column, MISSING).drop_nulls()
         if 2 * cells.head(1000).str.contains(_NEARLY_NUMBER).sum() > min(len(cells), 1000):
-            strays = cells.filter(~(cells.str.contains(_NUMBER["."]) | cells.str.contains(_NUMBER[","])))
+            strays = min((cells.filter(~cells.str.contains(number)) for number in _NUMBER.values()), key=len)
             culprits += [f"{show(column.name)} holds {show(stray)}" for stray in strays.head(1)]
     if culprits:
         more = f", and {len(culprits) - 3:,} more" if len(culprits) > 3 else ""

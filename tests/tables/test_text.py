@@ -106,6 +106,8 @@ def test_a_date_format_leaves_other_columns_alone(save):
 def test_another_column_settles_the_doubt(save):
     found = cells(save("a;b;c;d;y\n1.234;0,5;01/02/2024;13/02/2024;1\n"))
     assert (found["a"], found["c"]) == ([1234], [date(2024, 2, 1)])
+    assert cells(save('a,b,y\n1.234,"0,5",1\n'))["a"] == [1234]
+    assert cells(save("a,b,y\n1.234,NA,1\n"))["a"] == [1.234]
 
 
 def test_a_stray_word_among_numbers_is_named(column):
