@@ -32,7 +32,7 @@ _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 6, file, mtime=0),
     ".bz2": partial(bz2.open, mode="wb"),
     ".xz": partial(lzma.open, mode="wb"),
-    ".zst": partial(zstd.open, mode="wb"),
+    ".zst": partial(zstd.open, mode="wb", options={zstd.CompressionParameter.checksum_flag: 1}),
 }
 _ARCHIVES = b"PK\x03\x04", b"Rar!", b"7z\xbc\xaf"
 _WORKBOOK_MARKS = b"\xd0\xcf\x11\xe0", b"[Content_Types].xml", b"docProps/", b"xl/w", b"opendocument.spreadsheet"

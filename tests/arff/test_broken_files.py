@@ -86,7 +86,11 @@ def test_a_wrong_encoding(arff, encoding):
     assert "encoding" in refusal(arff(HEADER), encoding=encoding).cause
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd.compress])
+def checked_zstd(data):
+    return zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, checked_zstd])
 def test_broken_compression(arff, compress):
     content = compress((HEADER + "1,u\n" * 100).encode())
     assert "cut short" in refusal(arff(content[:-10])).cause
