@@ -1,5 +1,6 @@
 """Time `streamsel select` on a CSV file beside a process that only reads it with pandas."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,9 @@ PANDAS_READS = "import sys, pandas; pandas.read_csv(sys.argv[1])"
 
 
 def process(*words):
-    return partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True)
+    # Without bytecode, both sides would mostly time the compiling of their imports.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    return partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True, env=env)
 
 
 def main():

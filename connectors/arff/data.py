@@ -62,7 +62,8 @@ class ArffData(TableData):
         features = zip(self.feature_names, self.table.columns(), strict=True)
         values = {name: column.dense() for name, column in features if name in wanted}
         values.update(zip(self.label_names, Y.T, strict=True))
-        return pl.DataFrame(list(map(to_column, names, map(values.__getitem__, names), self.types(names), strict=True)))
+        pairs = zip(names, self.types(names), strict=True)
+        return pl.DataFrame({name: to_column(values[name], declared) for name, declared in pairs})
 
     def _check_binary(self, types: list[Type]) -> None:
         for name, declared, values in zip(self.label_names, types, self.Y.T, strict=True):

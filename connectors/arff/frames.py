@@ -11,19 +11,19 @@ from streamsel.data.streams import Array
 BATCH_ROWS = 1 << 12
 
 
-def to_column(name: str, values: Array, declared: Type) -> pl.Series:
+def to_column(values: Array, declared: Type) -> pl.Series:
     """Return nominal values as their words, and whole numbers as integers, so that 1 is not written 1.0."""
-    column = pl.Series(name, values, pl.Float64, nan_to_null=True)
+    column = pl.Series("", values, pl.Float64, nan_to_null=True)
     if declared.levels:
-        return pl.Series(name, declared.levels, pl.Enum(declared.levels)).gather(column.cast(pl.UInt32))
+        return pl.Series("", declared.levels, pl.Enum(declared.levels)).gather(column.cast(pl.UInt32))
     whole = ((column == column.round()) & (column.abs() <= 2**53)).all()
     return column.cast(pl.Int64) if whole else column
 
 
 def from_frame(frame: pl.DataFrame, labels: list[str]) -> tuple[list[str], Iterator[str]]:
     """Return each column's declaration, and the rows as text."""
-    declarations, columns = zip(*(_spelled(column, column.name in labels) for column in frame), strict=True)
-    cells = pl.DataFrame(list(columns)).fill_null("?")
+    declarations, columns = zip(*(_spelled(column.alias(""), column.name in labels) for column in frame), strict=True)
+    cells = pl.DataFrame({str(at): column for at, column in enumerate(columns)}).fill_null("?")
     rows = cells.select(pl.concat_str(pl.all(), separator=",")).iter_slices(BATCH_ROWS)
     return list(declarations), ("\n".join(batch.to_series()) + "\n" for batch in rows)
 

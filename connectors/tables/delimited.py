@@ -118,7 +118,7 @@ class Delimited:
                 break
         separators = self._body.count(self.separator.encode())
         for column in frame.select(pl.col(pl.String)) if has_quotes else ():
-            separators -= int(column.str.count_matches(self.separator, literal=True).sum())
+            separators -= int(column.alias("").str.count_matches(self.separator, literal=True).sum())
         return blank.is_empty() and separators == frame.height * (frame.width - 1)
 
     def _tidied(self) -> bytes:
@@ -181,4 +181,5 @@ def _one_byte(separator: str) -> str:
 
 
 def _is_blank(column: pl.Series) -> pl.Series:
+    column = column.alias("")  # polars takes a name such as ^a$ for a pattern.
     return column.str.strip_chars().fill_null("") == "" if column.dtype == pl.String else column.is_null()

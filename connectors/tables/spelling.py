@@ -42,11 +42,11 @@ def read_columns(text: Delimited, features: list[str], labels: list[str], spelli
     speller = _Speller(text, spelling, {guesses[0].decimal} if pl.Float64 in frame.dtypes else set())
     frame = frame[features + labels]
     typed = speller.typed(frame.select(pl.col(pl.String)))
-    words = [column for column in typed if column.dtype == pl.String]
+    words = {name: column for name, column in typed.items() if column.dtype == pl.String}
     if spelling.missing is None:
         _doubt_missing(text, words, labels)
     text.notices += _doubt_text(words)
-    return frame.with_columns(typed)
+    return frame.with_columns(column.alias(name) for name, column in typed.items())
 
 
 def _guesses(text: Delimited, spelling: Spelling) -> list[Guess]:
@@ -56,7 +56,7 @@ def _guesses(text: Delimited, spelling: Spelling) -> list[Guess]:
     """
     if spelling.missing or (sample := text.sample(SAMPLE_ROWS)) is None:
         return []
-    cells = pl.concat(sample.get_columns(), rechunk=True)
+    cells = pl.concat(sample.get_columns(), rechunk=True).alias("")
     # polars takes a point for a decimal mark even when told of commas.
     mark = "." if text.has_point() or text.separator == "," else ","
     word = next(iter(cells.filter(cells.is_in(MISSING))), "NA")
@@ -87,12 +87,13 @@ class _Speller:
     def __init__(self, text: Delimited, spelling: Spelling, shown: set[str]) -> None:
         self.text, self.spelling, self.shown = text, spelling, shown
 
-    def typed(self, frame: pl.DataFrame) -> list[pl.Series]:
+    def typed(self, frame: pl.DataFrame) -> dict[str, pl.Series]:
+        """Return each column without its name, which polars would take for a pattern if it is like ^a$."""
         whole = {} if self.spelling.missing or self.spelling.date_format else _plain_integers(frame)
-        others = [self._cleaned(column) for column in frame if column.name not in whole]
-        options = [self._readings(column) for column in others]
-        self.shown.update(*(found for found in options if len(found) == 1))
-        return [*whole.values(), *map(self._settled, others, options, strict=True)]
+        others = {column.name: self._cleaned(column.alias("")) for column in frame if column.name not in whole}
+        options = {name: self._readings(column) for name, column in others.items()}
+        self.shown.update(*(found for found in options.values() if len(found) == 1))
+        return whole | {name: self._settled(name, column, options[name]) for name, column in others.items()}
 
     def _cleaned(self, column: pl.Series) -> pl.Series:
         return _without(column.str.strip_chars(), ["", *(self.spelling.missing or ())])
@@ -124,7 +125,7 @@ class _Speller:
                     found[mark] = numbers
         return found
 
-    def _settled(self, column: pl.Series, options: dict[str, pl.Series]) -> pl.Series:
+    def _settled(self, name: str, column: pl.Series, options: dict[str, pl.Series]) -> pl.Series:
         if len(options) < 2:
             return next(iter(options.values()), column)
         (one, first), (other, second) = options.items()
@@ -137,8 +138,8 @@ class _Speller:
         if one == "." and self.text.separator == "," and first.dtype == pl.Float64:
             return first
         at, option = differ[0], "--decimal" if one in _NUMBER else "--date-format"
-        cause = f"{show(column[at])} in {show(column.name)} may be {first[at]} or {second[at]}"
-        line = self.text.line_of(column.name, column[at])
+        cause = f"{show(column[at])} in {show(name)} may be {first[at]} or {second[at]}"
+        line = self.text.line_of(name, column[at])
         raise TableError(self.text.file, line, f"{cause}; say which with {option} '{one}' or {option} '{other}'")
 
 
@@ -146,12 +147,12 @@ def _plain_integers(frame: pl.DataFrame) -> dict[str, pl.Series]:
     """Cast all columns of bare whole numbers at once: a wide file has thousands."""
     if frame.is_empty():
         return {}
-    cells = pl.concat(frame.get_columns())
+    cells = pl.concat(frame.get_columns()).alias("")
     numbers = cells.cast(pl.Int64, strict=False)
     odd = (numbers.is_null() | _is_code(cells)) & cells.is_not_null()
     plain = ~_by_column(odd, frame)
     pairs = enumerate(frame.columns)
-    return {name: numbers.slice(at * frame.height, frame.height).alias(name) for at, name in pairs if plain[at]}
+    return {name: numbers.slice(at * frame.height, frame.height) for at, name in pairs if plain[at]}
 
 
 def _is_code(digits: pl.Series) -> pl.Series:
@@ -172,9 +173,9 @@ def _without(cells: pl.Series, words: Iterable[str]) -> pl.Series:
     return cells.set(found, None) if found.any() else cells
 
 
-def _doubt_missing(text: Delimited, columns: list[pl.Series], labels: list[str]) -> None:
+def _doubt_missing(text: Delimited, columns: dict[str, pl.Series], labels: list[str]) -> None:
     """A missing label costs its row, so that doubt stops the run. In a feature, missing is one more category."""
-    doubts = {column.name: found[0] for column in columns if len(found := column.filter(column.is_in(DOUBTFUL)))}
+    doubts = {name: found[0] for name, cells in columns.items() if len(found := cells.filter(cells.is_in(DOUBTFUL)))}
     for name, word in doubts.items():
         if name in labels:
             cause = f"{show(word)} in the label {show(name)} may be a class or a missing value"
@@ -185,14 +186,14 @@ def _doubt_missing(text: Delimited, columns: list[pl.Series], labels: list[str])
         text.notices.append(f"{words} is kept as text in {show_some(list(doubts))}; --missing makes it a missing value")
 
 
-def _doubt_text(columns: list[pl.Series]) -> Iterator[str]:
+def _doubt_text(columns: dict[str, pl.Series]) -> Iterator[str]:
     """Point at the cell that makes text of what are mostly numbers, such as "Total" or "12 kg"."""
     culprits = []
-    for column in columns:
+    for name, column in columns.items():
         cells = _without(column, MISSING).drop_nulls()
         if 2 * cells.head(1000).str.contains(_NEARLY_NUMBER).sum() > min(len(cells), 1000):
             strays = min((cells.filter(~cells.str.contains(number)) for number in _NUMBER.values()), key=len)
-            culprits += [f"{show(column.name)} holds {show(stray)}" for stray in strays.head(1)]
+            culprits += [f"{show(name)} holds {show(stray)}" for stray in strays.head(1)]
     if culprits:
         more = f", and {len(culprits) - 3:,} more" if len(culprits) > 3 else ""
         yield f"columns with a cell that is no number are read as text: {', '.join(culprits[:3])}{more}"

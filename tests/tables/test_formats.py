@@ -16,6 +16,8 @@ from streamsel.connectors.tables import limits
 TEXT = 'zip,"price, net",2024,kind\n007,1.50,1,a b\n010,NA,0,it\'s\n007,1e3,1,c\n'
 PUBLIC = """ames atp1d attrition chicago churn concrete cpu-act elevators hotel hypothyroid kin8nm kr-vs-kp loans
 madelon oes97 puma32H segment spambase wagepan wq"""
+# Their target is categorical, with two numbers for levels. CSV cannot tell that from one 0/1 label.
+NUMBERED_CLASSES = "madelon", "spambase"
 TARGETS = {"atp1d": 6, "oes97": 16, "wq": 14, "chicago": ["ridership"], "wagepan": ["lwage"]}
 
 
@@ -61,7 +63,7 @@ def test_nested_columns_are_left_out_and_names_are_never_patterns(save):
     data = read_table(save(frame.write_ipc_stream(None).getvalue()), "y")
     assert data.feature_names == ["*", "^y.*$"]
     assert data.notices == ["nested columns are left out of the features: 'tags'"]
-    assert read_table(save("*,^y.*$,y\n1,a,0\n2,b,1\n"), "y").X.tolist() == [[1, 0], [2, 1]]
+    assert read_table(save("*,^y.*$,y\n1,$0,0\n2,$1,1\n"), "y").X.tolist() == [[1, 0], [2, 1]]
 
 
 def test_a_table_replays_by_columns_and_by_rows(save):
@@ -103,6 +105,9 @@ def test_a_public_table_gives_one_selection_from_every_source(shared, tmp_path, 
     frame.to_parquet(tmp_path / "t.parquet")
     frame.to_csv(tmp_path / "pandas.csv", index=False)
     polars.write_csv(tmp_path / "polars.csv")
+    from_text = expected
+    if name in NUMBERED_CLASSES:
+        from_text = selected(frame.drop(columns=labels), frame[labels].astype(int))
     for source in path, *tmp_path.iterdir():
         data = read_table(source, labels)
-        assert selected(data.table, data.labels()) == expected, source.name
+        assert selected(data.table, data.labels()) == (from_text if data.format == "csv" else expected), source.name
