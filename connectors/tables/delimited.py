@@ -51,6 +51,8 @@ class Delimited:
             line = chunk.first_line + chunk.lines - 1
             limits.check_size(self.file, line, line - end, len(header))
             check_limit(self.file, line, "bytes", body.tell() + body.write(chunk.text), limits.MAX_BYTES)
+        tail = body.getbuffer()[-BLOCK:].tobytes()  # Empty last lines are too common to cost a slow pass.
+        body.truncate(body.tell() - max(len(tail) - len(tail.rstrip(b"\n")) - 1, 0))
         self._body = self._original = body.getvalue()
 
     def sample(self, rows: int) -> pl.DataFrame | None:
@@ -64,6 +66,9 @@ class Delimited:
         for guess in (*guesses, Guess()):
             with suppress(pl.exceptions.PolarsError):
                 frame = self._parse(self._body, guess)
+                # polars takes a point for a decimal mark even when told of commas, and there it groups thousands.
+                if guess.decimal == "," and self._outside_text(".", frame):
+                    continue
                 if self._tidy or self._is_regular(frame):
                     return frame
                 break
@@ -71,9 +76,6 @@ class Delimited:
             raise self._error(None, "the rows cannot be read as CSV")
         self._body, self._tidy = self._tidied(), True
         return self.read(*guesses)
-
-    def has_point(self) -> bool:
-        return b"." in self._body
 
     def has_leading_zero(self) -> bool:
         """Whether any cell starts like 007. A regular expression would take longer than reading the file."""
@@ -107,8 +109,7 @@ class Delimited:
 
     def _is_regular(self, frame: pl.DataFrame) -> bool:
         """Whether no row is short or empty. Either would leave a blank in the last column."""
-        has_quotes = b'"' in self._body
-        if has_quotes and f'{self.separator} "'.encode() in self._body:  # polars would take that quote for text.
+        if b'"' in self._body and f'{self.separator} "'.encode() in self._body:  # polars takes that quote for text.
             return False
         if not _is_blank(frame[:, -1]).any():
             return True
@@ -116,10 +117,14 @@ class Delimited:
         for place in range(frame.width):
             if (blank := blank.filter(_is_blank(blank[:, place]))).is_empty():
                 break
-        separators = self._body.count(self.separator.encode())
-        for column in frame.select(pl.col(pl.String)) if has_quotes else ():
-            separators -= int(column.alias("").str.count_matches(self.separator, literal=True).sum())
-        return blank.is_empty() and separators == frame.height * (frame.width - 1)
+        return blank.is_empty() and self._outside_text(self.separator, frame) == frame.height * (frame.width - 1)
+
+    def _outside_text(self, char: str, frame: pl.DataFrame) -> int:
+        """Count a character in the file, apart from those in text cells."""
+        count, texts = self._body.count(char.encode()), frame.select(pl.col(pl.String)).get_columns()
+        if count and texts:
+            count -= int(pl.concat(texts).alias("").str.count_matches(char, literal=True).sum())
+        return count
 
     def _tidied(self) -> bytes:
         text = io.StringIO()

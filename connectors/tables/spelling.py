@@ -57,20 +57,19 @@ def _guesses(text: Delimited, spelling: Spelling) -> list[Guess]:
     if spelling.missing or (sample := text.sample(SAMPLE_ROWS)) is None:
         return []
     cells = pl.concat(sample.get_columns(), rechunk=True).alias("")
-    # polars takes a point for a decimal mark even when told of commas.
-    mark = "." if text.has_point() or text.separator == "," else ","
+    commas = cells.str.contains(_NUMBER[","]) & ~cells.str.contains(_NUMBER["."])
+    mark = spelling.decimal or ("," if commas.any() else ".")
     word = next(iter(cells.filter(cells.is_in(MISSING))), "NA")
     cells = _without(cells, [word])
     marked = cells.str.contains(mark, literal=True)
     ambiguous = cells.str.contains(_NUMBER[_OTHER_MARK[mark]])
-    shown = marked if text.separator == "," and not (ambiguous & cells.str.contains(",")).any() else marked & ~ambiguous
+    is_sure = spelling.decimal or (text.separator == "," and not (ambiguous & cells.str.contains(",")).any())
+    shown = marked if is_sure else marked & ~ambiguous
     numeric = cells.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False).is_not_null()
-    odd = cells.is_not_null() & ~numeric
+    odd = cells.is_not_null() & (~numeric | cells.str.contains(_OTHER_MARK[mark], literal=True))
     any_odd, any_marked, any_shown = (_by_column(flags, sample) for flags in (odd, marked, shown))
     names = np.array(text.names, object)
-    floats = {}
-    if spelling.decimal in (None, mark):
-        floats = dict.fromkeys(names[any_shown & ~any_odd], pl.Float64)
+    floats = dict.fromkeys(names[any_shown & ~any_odd], pl.Float64)
     whole = dict.fromkeys(names[~any_marked & ~any_odd], pl.Int64)
     both = floats | whole if whole and not spelling.date_format and not text.has_leading_zero() else {}
     return [Guess(types, word, mark) for types in (both, floats) if types]
