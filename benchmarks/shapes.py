@@ -20,8 +20,8 @@ from benchmarks.cases import cases, dict_rows, has_gaps, table, write_file
 from benchmarks.common import best_times, heading, row
 from benchmarks.rows import KINDS, transform_then_learn
 from streamsel import StreamSelector
-from streamsel.cli.methods import METHODS
 from streamsel.connectors import JobClient, iter_kafka_columns
+from streamsel.methods import METHODS
 from streamsel.methods.fisher_nrs import fisher_nrs
 from streamsel.methods.ig_mrmr import ig_mrmr
 from streamsel.methods.mfwig import mfwig

@@ -172,7 +172,7 @@ def _from_pandas(array: Any) -> tuple[Values, bool]:
 def _from_polars(series: Any) -> tuple[Values, bool]:
     import polars as pl
 
-    series = series if isinstance(series, pl.Series) else pl.Series(series)
+    series = series.alias("") if isinstance(series, pl.Series) else pl.Series(series)  # A name may look like a pattern.
     dtype = series.dtype
     if dtype.is_nested():
         raise ValueError(f"values must be numbers or categories, not {dtype}")
@@ -181,6 +181,8 @@ def _from_polars(series: Any) -> tuple[Values, bool]:
         levels = words.drop_nulls().unique(maintain_order=True)
         codes = words.cast(pl.Enum(levels)).to_physical().cast(pl.Float64).to_numpy()
         return Values(len(codes), codes, levels=levels.to_list()), dtype != pl.String
+    if dtype == pl.Int64 and not series.has_nulls():
+        return _from_array(series.to_numpy()), False
     if dtype.is_numeric() or dtype == pl.Boolean:
         numbers = (series if dtype.is_float() else series.cast(pl.Float64)).to_numpy()
         if dtype.is_float() or not (np.abs(numbers) >= EXACT).any():
