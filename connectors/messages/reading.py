@@ -9,12 +9,13 @@ from msgspec import Struct
 from streamsel.connectors.messages.schema import MAX_JOB_LABELS, MAX_JOB_ROWS, MessageError, Open, Vector
 from streamsel.data.sparse import sparse_vector
 from streamsel.data.streams import Array, Categorical, Labels
-from streamsel.data.table import as_table, check_distinct
-from streamsel.data.targets import as_targets
+from streamsel.data.table import Table, check_distinct
+from streamsel.data.targets import MOST_NUMBERED_CLASSES, as_targets
 from streamsel.data.vectors import Values, as_vector
 from streamsel.limits import check_limit
 
 VALUE, ROW = np.dtype("<f8"), np.dtype("<u4")
+UNLISTED_ROWS = 10 * MOST_NUMBERED_CLASSES  # More would not change which numbers count as classes.
 _ONE = np.ones(1, VALUE).tobytes()
 
 
@@ -108,23 +109,56 @@ def job_length(message: Open) -> int:
 def job_labels(message: Open) -> Labels:
     """Return one target vector, a sparse matrix of numbers, or else the columns by name."""
     length, names = job_length(message), [vector.name for vector in message.labels]
-    columns = [column_values(vector, length) for vector in message.labels]
-    try:
-        check_distinct(names, "labels")
-        labels = Labels(columns[0] if len(names) == 1 else dict(zip(names, columns, strict=True)), names)
-        check_limit("classes", len(as_targets(labels).names), MAX_JOB_LABELS)
-    except ValueError as error:
-        raise MessageError(str(error)) from None
-    if len(names) > 1 and not any(isinstance(column, Categorical) for column in columns):
+    columns = _label_columns(message)
+    _width(names, columns)
+    if len(names) > 1 and all(column.levels is None for column in columns):
         from scipy import sparse
 
-        return Labels(sparse.csc_array(as_table(labels.values).matrix), names)
-    return labels
+        return Labels(sparse.csc_array(Table(length, columns, np.zeros(len(names), bool)).matrix), names)
+    values = [column_values(vector, length) for vector in message.labels]
+    return Labels(values[0] if len(names) == 1 else dict(zip(names, values, strict=True)), names)
 
 
 def job_width(message: Open) -> int:
-    """Return the labels of a job. Each class of a target makes one."""
-    return len(as_targets(job_labels(message)).names)
+    """Check the labels of a job, and count them. Each class of a target makes one."""
+    return _width([vector.name for vector in message.labels], _label_columns(message))
+
+
+def _label_columns(message: Open) -> list[Values]:
+    length, columns = job_length(message), []
+    for column in all_packed(message.labels, length):
+        at, values = entries(column, length)
+        columns.append(Values(length, values, at, column.levels or () if column.categorical else None))
+    return columns
+
+
+def _width(names: list[Any], columns: list[Values]) -> int:
+    """Take memory in proportion to the message, not to the length that it declares."""
+    try:
+        check_distinct(names, "labels")
+        values = np.concatenate([column.values for column in columns])
+        is_binary = ((values == 0) | (values == 1)).all() and all(column.levels is None for column in columns)
+        if is_binary:
+            return len(names)
+        short = _shortened(columns)
+        targets = as_targets(Labels(dict(zip(names, short, strict=True)), names))
+        check_limit("classes", len(targets.names), MAX_JOB_LABELS)
+        # The last row stands for each of those that were cut off.
+        implied = (columns[0].length - short[0].length) * int(targets.starts[-1] - targets.starts[-2])
+        check_limit("unlisted values in sparse labels that are not 0/1", implied, MAX_JOB_ROWS)
+    except ValueError as error:
+        raise MessageError(str(error)) from None
+    return len(targets.names)
+
+
+def _shortened(columns: list[Values]) -> list[Values]:
+    """Keep the rows that any sparse column lists, and after them a few of the others, which are all alike."""
+    lists = [column.rows for column in columns if column.rows is not None]
+    if len(lists) < len(columns):
+        return columns
+    listed = np.unique(np.concatenate(lists))
+    length = min(columns[0].length, len(listed) + UNLISTED_ROWS)
+    return [c._replace(length=length, rows=listed.searchsorted(rows)) for c, rows in zip(columns, lists, strict=True)]
 
 
 def _from_list(vector: Vector, values: list[Any]) -> tuple[bytes, list[Any] | None]:

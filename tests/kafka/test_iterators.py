@@ -127,7 +127,8 @@ def test_a_reader_that_only_waited_leaves_no_bookmark(cluster, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "fault", [{"alpha": 7}, {"labels": [{"name": j, "values": [2]} for j in "ab"]}, {"labels": [SPAM, SPAM]}]
+    "fault",
+    [{"alpha": 7}, {"labels": [{"name": j, "values": [2], "levels": ["x"]} for j in "ab"]}, {"labels": [SPAM, SPAM]}],
 )
 def test_an_opening_that_the_service_refuses_opens_nothing(cluster, fault):
     opening = {"v": 1, "type": "open", "labels": [SPAM]}
