@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -69,6 +70,8 @@ class Delimited:
                 # polars takes a point for a decimal mark even when told of commas, and there it groups thousands.
                 if guess.decimal == "," and self._outside_text(".", frame):
                     continue
+                if not self._tidy and _is_blank(frame[:, -1]).any() and self._drop_empty_lines():
+                    return self.read(*guesses)
                 if self._tidy or self._is_regular(frame):
                     return frame
                 break
@@ -107,15 +110,26 @@ class Delimited:
             decimal_comma=guess.decimal == ",",
         )
 
+    def _drop_empty_lines(self) -> bool:
+        """Take out the lines of only separators and spaces, unless they are in quotes. Tell if there were any."""
+        body, parts, start, counted, quotes = b"\n" + self._body, [], 1, 0, 0
+        for empty in re.finditer(b"\n[ %b]*+(?=\n)" % re.escape(self.separator.encode()), body):
+            quotes, counted = quotes + body.count(b'"', counted, empty.start()), empty.start()
+            if quotes % 2 == 0:
+                parts.append(memoryview(body)[start : empty.start() + 1])
+                start = empty.end() + 1
+        if parts:
+            self._body = b"".join([*parts, memoryview(body)[start:]])
+        return bool(parts)
+
     def _is_regular(self, frame: pl.DataFrame) -> bool:
         """Whether no row is short or empty. Either would leave a blank in the last column."""
         if b'"' in self._body and f'{self.separator} "'.encode() in self._body:  # polars takes that quote for text.
             return False
-        if not _is_blank(frame[:, -1]).any():
+        if (blank := _is_blank(frame[:, -1]).arg_true()).is_empty():
             return True
-        blank = frame
-        for place in range(frame.width):
-            if (blank := blank.filter(_is_blank(blank[:, place]))).is_empty():
+        for column in frame:
+            if (blank := blank.filter(_is_blank(column.alias("")[blank]))).is_empty():
                 break
         return blank.is_empty() and self._outside_text(self.separator, frame) == frame.height * (frame.width - 1)
 

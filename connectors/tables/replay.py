@@ -1,6 +1,6 @@
 """Matrices as a column stream or a row stream."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, cast
 
@@ -88,7 +88,8 @@ def _targets(labels: Labels, order: Array) -> Iterator[Any]:
         levels = values.levels or ()
         return (None if code is None else levels[int(code)] for code in _objects(values.codes[order]))
     if not isinstance(values, np.ndarray):  # A polars frame.
-        return iter(values[order].to_series() if values.width == 1 else values[order].iter_rows(named=True))
+        cells: Iterable[Any] = values[order].to_series() if values.width == 1 else values[order].iter_rows(named=True)
+        return iter(cells)
     if values.ndim == 1:
         return iter(_objects(values[order]))
     return _label_rows(values, list(labels.names or ()), order)

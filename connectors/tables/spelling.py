@@ -1,6 +1,8 @@
 """What the text in a CSV column spells: numbers, truth values, dates, or just text."""
 
+import math
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from streamsel.connectors.tables.delimited import Delimited, Guess
 from streamsel.connectors.tables.errors import TableError, show, show_some
 from streamsel.data.streams import Array
 
-SAMPLE_ROWS = 10
+SAMPLE_ROWS, SAMPLE_COLUMNS = 10, 20
 # Among numbers or dates all of these mean missing. Among words each may be a word: NA is also Namibia.
 DOUBTFUL = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]
 MISSING = [*DOUBTFUL, "na", "NaT", "None", "none", "?", "-", "\N{EN DASH}", "\N{EM DASH}", ".", "#DIV/0!", "#VALUE!"]
@@ -46,7 +48,9 @@ def read_columns(text: Delimited, features: list[str], labels: list[str], spelli
     if spelling.missing is None:
         _doubt_missing(text, words, labels)
     text.notices += _doubt_text(words)
-    return frame.with_columns(column.alias(name) for name, column in typed.items())
+    frame = frame.with_columns(column.alias(name) for name, column in typed.items())
+    text.notices += _doubt_totals(frame)
+    return frame
 
 
 def _guesses(text: Delimited, spelling: Spelling) -> list[Guess]:
@@ -183,6 +187,19 @@ def _doubt_missing(text: Delimited, columns: dict[str, pl.Series], labels: list[
     if doubts:
         words = show_some(sorted(set(doubts.values())))
         text.notices.append(f"{words} is kept as text in {show_some(list(doubts))}; --missing makes it a missing value")
+
+
+def _doubt_totals(frame: pl.DataFrame) -> Iterator[str]:
+    """Point at a last row in which many of the numbers are the sums of those above."""
+    filled = (column for column in frame if column.dtype.is_numeric() and len(column) > 3 and column[-1])
+    columns = {column.name: column.alias("").cast(pl.Float64) for column in islice(filled, SAMPLE_COLUMNS)}
+    sums = [
+        name
+        for name, cells in columns.items()
+        if math.isclose(cells[:-1].sum(), cells[-1], rel_tol=1e-4) and not (cells[:-1] == cells[-1]).any()
+    ]
+    if sums and 3 * len(sums) >= len(columns):
+        yield f"the last row holds the totals of {show_some(sums)} and is read as data; remove it from the file"
 
 
 def _doubt_text(columns: dict[str, pl.Series]) -> Iterator[str]:

@@ -115,6 +115,23 @@ def test_a_stray_word_among_numbers_is_named(column):
     assert "'x' holds 'Total'" in notice
 
 
+def test_a_row_of_totals_is_named(save):
+    rows = "town,area,year,y\nUlm,1.5,2001,3\nEms,2.25,2002,4\nUlm,4,2001,6\n"
+    (notice,) = read_table(save(rows + "Total,7.75,,13\n"), "y").notices
+    assert "the last row holds the totals of 'area', 'y'" in notice
+    assert read_table(save(rows + "Ems,7,2003,12\n"), "y").notices == []
+
+
+@pytest.mark.parametrize("units", ["m2,EUR", "[m],", "(kg),%"])
+def test_a_row_of_units_is_named(save, units):
+    (notice,) = read_table(save(f"area,y\n{units}\n1.5,3\n2.5,4\n4,6\n"), "y").notices
+    assert f"'area' holds {units.partition(',')[0]!r}" in notice
+
+
+def test_an_empty_line_in_quotes_stays(save):
+    assert cells(save('x,y\n\n"a\n\n,\nb",0\n,\n\nc,1\n"",""\n')) == {"x": ["a\n\n,\nb", "c"], "y": [0, 1]}
+
+
 def test_na_among_classes_must_be_settled(save):
     path = save("x,y\n1,EU\n2,NA\n")
     assert "--missing 'NA'" in refusal(path).cause
