@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -25,9 +26,10 @@ from streamsel.connectors.messages.schema import (
     Row,
     Vector,
 )
-from streamsel.data.scalars import is_missing
+from streamsel.data.scalars import as_number
 from streamsel.data.streams import Array
-from streamsel.data.targets import as_label, target_table
+from streamsel.data.target_rows import as_row_target
+from streamsel.data.targets import as_label, masked, target_table
 from streamsel.data.vectors import Values, as_vector, settle
 from streamsel.limits import check_limit
 
@@ -104,11 +106,11 @@ class Writer:
         return Retract(v=VERSION, job=self.job, name=_name(name))
 
     def row(self, x: Mapping[str, Any], y: Any = None) -> Row | Part:
-        """Take river's `(x, y)`. NaN becomes null."""
+        """Take river's `(x, y)`. NaN becomes null, a time a number, and tags a dict."""
         cells = {name: _cell(name, value) for name, value in x.items()}
         if wrong := [name for name in cells if not isinstance(name, str)]:
             raise ValueError(f"a row's features must be named by text, not {wrong[0]!r:.100}")
-        several = isinstance(y, Mapping)
+        several = isinstance(y := as_row_target(y), Mapping)
         y = {_name(name): _cell(name, value) for name, value in y.items()} if several else _cell("y", y)
         message = Row(v=VERSION, job=self.job, x=cells, y=y)
         if self.format == "json" and not {math.inf, -math.inf}.isdisjoint(
@@ -130,9 +132,7 @@ def _label_columns(labels: Any) -> Iterator[tuple[Hashable, Values]]:
     table, named, known = target_table(labels)
     check_limit("labels", table.width, MAX_JOB_LABELS)
     for name, column, is_categorical in zip(table.keys, table.columns(), table.categorical, strict=True):
-        if not known.all():
-            column = Values(table.rows, np.where(known, column.dense(), np.nan), None, column.levels)
-        label = as_label(column)
+        label = as_label(column := masked(column, known))
         if table.width > 1 and label is not None:
             at = np.flatnonzero(label.values)
             column = Values(table.rows, label.values[at], at if label.rows is None else label.rows[at])
@@ -177,11 +177,14 @@ def _level(level: Any) -> Any:
 
 
 def _cell(name: Any, value: Any) -> Any:
-    value = _plain(value)
+    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+        value = value.item()
     if isinstance(value, float):
         return None if value != value else value
     if isinstance(value, bool | str) or _is_whole(value):
         return value
-    if np.ndim(value) == 0 and is_missing(value):
-        return None
-    raise ValueError(f"{name!r:.100} is {value!r:.60}; a row holds numbers, text, booleans and None")
+    with suppress(ValueError):
+        if (number := as_number(value)) is not None:
+            # Text keeps every digit of a whole number beyond 64 bits.
+            return _cell(name, number) if type(number) is float or _is_whole(number) else str(number)
+    raise ValueError(f"{name!r:.100} is {value!r:.60}; a row holds numbers, times, text, booleans and None")

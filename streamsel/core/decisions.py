@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Sequence
 from enum import StrEnum
 from itertools import accumulate
+from types import GenericAlias
 from typing import Any, NamedTuple, overload
 
 from streamsel.data.streams import Array
@@ -59,6 +60,18 @@ class Decision(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as built-in values, ready for JSON."""
         return self._asdict() | {"outcome": self.outcome.value, "removed": list(self.removed)}
+
+
+def _field_types(decision: Decision, name: str) -> dict[str, Any]:
+    """polars asks a row for its types. Else it guesses from 100 rows, in which `member` may still be None."""
+    if name != "__annotations__":
+        raise AttributeError(f"'Decision' object has no attribute {name!r}")
+    named = type(decision.feature)
+    types = {"feature": named, "outcome": str, "removed": GenericAlias(list, named), "member": named}
+    return Decision.__annotations__ | types | {"explained": float}
+
+
+Decision.__getattr__ = _field_types  # type: ignore[attr-defined]
 
 
 def reason_for(feature: Hashable, outcome: Outcome, removed: tuple[Hashable, ...], member: Hashable) -> str:

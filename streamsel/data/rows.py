@@ -116,7 +116,10 @@ class RowBuffer:
             for at, column in enumerate(columns):
                 if column.levels:
                     numbers = [self._number(table.keys[at], level) for level in column.levels]
-                    columns[at] = Values(table.rows, decode(column, numbers))
+                    try:
+                        columns[at] = Values(table.rows, decode(column, numbers))
+                    except ValueError as error:
+                        raise ValueError(f"{self._noun} {table.keys[at]!r}: {error}") from None
             table = replace(table, storage=columns)
         return replace(table, storage=sparse.csr_array(X) if is_sparse(X := table.matrix) else X)
 

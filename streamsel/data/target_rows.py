@@ -12,11 +12,13 @@ import numpy as np
 from streamsel.data.rows import RowBuffer
 from streamsel.data.scalars import is_missing
 from streamsel.data.table import Table
+from streamsel.data.vectors import is_pandas
 
 type PackedRow = tuple[tuple[Hashable, ...], bytes, bool | None]
 
 _ONE = struct.pack("d", 1)
 _BINARY = frozenset((False, True))
+_SCALARS = frozenset((str, bool, int, float))
 _DIGITS: dict[Any, int] = {"0": 0, "1": 1, 0: 0, 1: 1}
 
 
@@ -31,16 +33,13 @@ class TargetRows:
 
     def pack(self, y: Any) -> PackedRow:
         """Return a row's names, its values, and whether it has labels: None if it has no target at all."""
-        if type(y) is dict or isinstance(y, Mapping):
+        if type(y) is dict or isinstance(y := as_row_target(y), Mapping):
             try:
                 truths = y.values() if _BINARY.issuperset(y.values()) else map(_DIGITS.__getitem__, y.values())
                 keys = tuple(compress(y, truths))
                 row = keys, _ONE * len(keys), True
             except KeyError, TypeError:  # More than 0 and 1.
                 row = tuple(y), self.buffer.pack({name: _digit(value) for name, value in y.items()}), True
-        elif isinstance(y, Set | list | tuple | np.ndarray):
-            keys = _tags(y)
-            row = keys, _ONE * len(keys), True
         elif is_missing(y):
             return (), b"", None
         else:
@@ -82,9 +81,16 @@ def _digit(value: Any) -> Any:
     return _DIGITS.get(value, value) if type(value) is str else value
 
 
-def _tags(y: Any) -> tuple[Hashable, ...]:
+def as_row_target(y: Any) -> Any:
+    """Return tags, or the row of a pandas frame, as a dict of labels. Return anything else as it is."""
+    if type(y) in _SCALARS:
+        return y
+    if is_pandas(y):
+        return y.to_dict()
+    if not (isinstance(y, Set | list | tuple | np.ndarray) or hasattr(y, "to_list")):
+        return y
     try:
-        tags = tuple(dict.fromkeys(y.tolist() if isinstance(y, np.ndarray) else y))
+        tags = dict.fromkeys(y.tolist() if isinstance(y, np.ndarray) else y, True)
     except TypeError:
         raise ValueError(f"y must be a dict of labels, a set of tags, a class or a number, not {y!r:.60}") from None
     if not isinstance(y, Set) and len(y) > 1 and _BINARY.issuperset(tags):

@@ -12,7 +12,7 @@ from streamsel.data.scalars import as_truth, plain_name
 from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Array, Categorical, Labels
 from streamsel.data.table import Table, check_distinct, column_names, encode_table
-from streamsel.data.vectors import Values, as_array, decode, settle
+from streamsel.data.vectors import Values, as_array, check_codes, decode, settle
 from streamsel.limits import MAX_CLASS_CELLS, MAX_LABELS, MAX_ROWS, check_limit
 
 QUANTILE_CLASSES = 5
@@ -130,6 +130,11 @@ def target_table(labels: Any) -> TargetTable:
     return TargetTable(table, named, np.ones(table.rows, bool))
 
 
+def masked(column: Values, known: Array) -> Values:
+    """Return a column that is missing in the rows with no target at all."""
+    return column if known.all() else Values(len(known), np.where(known, column.dense(), np.nan), None, column.levels)
+
+
 def as_label(column: Values) -> Values | None:
     """Return a column of truth values, however they are spelled, as 0 and 1. Return None for any other."""
     if column.levels:
@@ -156,7 +161,9 @@ def _has_collections(labels: Any) -> bool:
         str(getattr(labels, "dtype", "")).lower().startswith(("object", "list", "large_list"))
         and len(labels.shape) == 1
     ):
-        kinds = set(map(type, labels.to_list() if hasattr(labels, "to_list") else labels))
+        kinds = set(map(type, rows := labels.to_list() if hasattr(labels, "to_list") else labels))
+        if tuple in kinds and len({len(row) for row in rows if type(row) is tuple}) > 1:
+            return True
     else:
         return False
     return any(issubclass(kind, Mapping | Set | list | np.ndarray) for kind in kinds)
@@ -192,7 +199,7 @@ def _column_entries(table: Table, named: bool | None, known: Array) -> tuple[Arr
         alone = table.width == 1
         is_classes = alone and (named is False or is_categorical or column.levels is not None)
         try:
-            if not is_classes and (label := as_label(column)) is not None:
+            if not is_classes and (label := as_label(masked(column, known))) is not None:
                 at = np.flatnonzero(label.values)
                 entries.append(
                     (at if label.rows is None else label.rows[at], np.full(len(at), len(names)), label.values[at])
@@ -223,8 +230,7 @@ def _classes(column: Values, is_categorical: bool, known: Array) -> tuple[Array,
         return _classes(column, True, known)
     names = [int(value) if value.is_integer() else value for value in distinct.tolist()]
     if column.levels:
-        if not np.isin(distinct, np.arange(len(column.levels))).all():
-            raise ValueError(f"it has {len(column.levels):,} levels, and a code that is none of them")
+        check_codes(distinct, len(column.levels))
         names = [plain_name(column.levels[int(code)]) for code in distinct]
     return np.where(values == values, np.searchsorted(distinct, values), -1), names
 

@@ -112,7 +112,13 @@ def settle(column: Values) -> Values:
 
 def decode(column: Values, meanings: Any) -> Array:
     """Return what each row's code stands for, given a number for each level."""
+    check_codes(column.values, len(meanings))
     return np.asarray(np.append(meanings, np.nan)[np.nan_to_num(column.dense(), nan=-1).astype(np.intp)])
+
+
+def check_codes(codes: Array, levels: int) -> None:
+    if len(strays := codes[(codes < 0) | (codes >= levels) | (codes > np.floor(codes))]):
+        raise ValueError(f"it has {levels:,} levels, and the code {strays.min():g}, which is none of them")
 
 
 def _are_measurements(parsed: list[Any], present: int) -> bool:

@@ -12,7 +12,7 @@ from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Array
 from streamsel.data.table import Table, as_table, column_names
 from streamsel.data.targets import LEFT_OUT
-from streamsel.data.vectors import as_array
+from streamsel.data.vectors import as_array, is_pandas
 from streamsel.methods import DEFAULT_METHOD, rank, settings_of
 from streamsel.methods.problem import Problem
 from streamsel.transformers.frames import take_positions
@@ -98,7 +98,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         chosen = narwhals.from_native(take_positions(X, sorted(self.selected_.tolist())), eager_only=True)
         output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
         if output == "default":
-            return np.asarray(chosen.to_native()) if chosen.columns else np.empty((len(X), 0))
+            return _as_matrix(chosen, X) if chosen.columns else np.empty((len(X), 0))
         return chosen.to_polars() if output == "polars" else chosen.to_pandas()
 
     def _features(self, X: Any) -> Table:
@@ -133,6 +133,16 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         tags.target_tags.required = tags.target_tags.multi_output = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _as_matrix(chosen: narwhals.DataFrame[Any], X: Any) -> Any:
+    """Return the chosen columns as an array, or as a sparse matrix if all of `X` is sparse."""
+    frame = chosen.to_native()
+    if is_pandas(X):
+        is_all_sparse = all(getattr(dtype, "fill_value", None) == 0 for dtype in X.dtypes)
+        return frame.sparse.to_coo().tocsr() if is_all_sparse else np.asarray(frame)
+    has_128_bits = not {narwhals.Int128, narwhals.UInt128}.isdisjoint(map(type, chosen.schema.values()))
+    return np.array(chosen.rows(), object) if has_128_bits else np.asarray(frame)
 
 
 def _as_frame(X: Any) -> Any:

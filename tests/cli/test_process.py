@@ -80,7 +80,7 @@ def test_an_interrupt_leaves_no_file(cli, weather, tmp_path, monkeypatch, number
         pytest.skip("this process ignores the signal")
     monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
-    monkeypatch.setitem(methods.METHODS, "omsfs", lambda *_: signal.raise_signal(number))
+    monkeypatch.setattr(methods, "_stream", lambda *_: signal.raise_signal(number))
     ran = cli("select", weather, "--decisions", tmp_path / "log", "--output", tmp_path / "out")
     assert (ran.status, ran.error) == (128 + number, "streamsel: interrupted")
     assert os.listdir(tmp_path) == [weather.name]

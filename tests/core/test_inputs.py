@@ -170,8 +170,7 @@ def test_a_bad_column_is_refused_by_name_and_changes_nothing(call, message, relo
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
     [
-        (Y * 2, {}, r"label \d is 2 in row \d+; labels must be 0 or 1"),
-        (np.where(Y, "cat", "dog"), {}, "label 0 holds"),
+        (Categorical([0, 1, 2], ["cat", "dog"]), {}, "2 levels, and the code 2"),
         (np.full((5, 2), np.nan), {}, "each of the 5 rows has a missing label"),
         ([], {}, "labels must be a matrix"),
         (Labels(Y, ["a", "a"]), {}, "2 labels are named 'a'"),
@@ -211,7 +210,7 @@ def test_a_balanced_flag_is_not_constant(rows):
 
 
 def test_a_key_with_gaps_and_blanks_is_an_identifier():
-    key = np.cumsum(rng.integers(1, 9, 300)).astype(float)
+    key = np.cumsum(rng.integers(1, 3, 300)).astype(float)
     key[5] = np.nan
     assert StreamSelector([None, *(np.arange(299) > 150)]).add("key", key).outcome == "identifier"
 

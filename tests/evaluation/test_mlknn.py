@@ -103,9 +103,9 @@ def test_sparse_input_stays_sparse_and_unchanged():
     ("X", "Y", "categorical", "message"),
     [
         ([1, 2], [[0], [1]], None, "rows by features"),
-        ([[1], [2]], [[0], [np.nan]], None, "0 and 1"),
+        ([[1], [2]], [[0], [np.nan]], None, "known in every row"),
         ([[1], [2]], [[0]], None, "1 rows"),
-        ([[1], [2]], [[0], [1]], [True, False], "one flag"),
+        ([[1], [2]], [[0], [1]], [True, False], "True or False for each"),
     ],
 )
 def test_bad_input_is_refused(X, Y, categorical, message):

@@ -107,7 +107,7 @@ def test_a_batch_fits_a_record_and_a_long_column_goes_in_parts(writer):
 @pytest.mark.parametrize(
     ("labels", "settings", "cause"),
     [
-        (Y * 2, {}, "must be 0 or 1"),
+        (Y * 1j, {}, "complex"),
         (Labels(Y, ["a", "a"]), {}, "named 'a'"),
         (Labels(Y, [("a",), "b"]), {}, "a name must be"),
         (Labels(Y, ["\udc80", "b"]), {}, "a name must be"),

@@ -116,10 +116,10 @@ def test_a_y_of_one_column_is_what_the_whole_stream_shows_it_to_be(column, row):
 @pytest.mark.parametrize(
     ("features", "labels", "message"),
     [
-        (X, [{"a": 1}] * 239 + [{"a": 3}], "row 239: label 'a' is 3"),
-        (X, [1, 10**400] * 120, "row 1: y must be"),
+        (X, [{"a": 1}] * 239 + [{"a": [3]}], "row 239: label 'a'"),
+        (X, [1, 10**400] * 120, "label 'y': .* does not fit"),
         (X, Categorical(LEVELS, ["only"]), "the code 1"),
-        (X, Y.set_axis(["a", "a"], axis=1), "several labels are named 'a'"),
+        (X, Y.set_axis(["a", "a"], axis=1), "2 columns are named 'a'"),
         (sparse.csr_array(X * 1j), Y, "complex"),
         (pl.DataFrame({"pairs": [[1, 2]] * 240}), Y, "feature 'pairs'"),
     ],

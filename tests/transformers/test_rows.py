@@ -138,7 +138,7 @@ def test_absent_is_zero_and_names_may_be_of_any_type(kind):
         ({"ok": "word", "bad": [1, 2]}, {"y0": 1}, "feature 'bad'"),
         ({"bad": 1j}, {"y0": 1}, "feature 'bad'"),
         ({"bad": 10**400}, {"y0": 1}, "feature 'bad'"),
-        ({"ok": "word"}, {"y0": 2}, "label 'y0'"),
+        ({"ok": "word"}, {"y0": 2j}, "label 'y0'"),
         ({"ok": 1}, {"y0": [1]}, "label 'y0'"),
         ({"ok": 1}, [0, 1], "y must be a dict"),
         ({"ok": "word"}, "spam", "not a mix"),
@@ -159,7 +159,7 @@ def test_a_bad_batch_changes_nothing():
     for features, labels, message in [
         (X, Y[:99], "100 rows, and y has 99"),
         (X, Y[::-1], "index"),
-        (X, Y.assign(y1=[0] * 99 + [2]), "label 'y1'"),
+        (X, Y.assign(y1=[0] * 99 + [2j]), "label 'y1'"),
         (X.assign(bad=[[1]] * 100), Y, "feature 'bad'"),
         (X.rename(columns={"f1": "f0"}), Y, "named 'f0'"),
         (X, Y["y0"], "not a mix"),
