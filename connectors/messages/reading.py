@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamsel.connectors.messages.schema import MAX_JOB_LABELS, MAX_JOB_ROWS, MessageError, Open, Vector
+from streamsel.data.scalars import EXACT
 from streamsel.data.sparse import sparse_vector
 from streamsel.data.streams import Array, Categorical, Labels
 from streamsel.data.table import Table, check_distinct
@@ -171,7 +172,11 @@ def _from_list(vector: Vector, values: list[Any]) -> tuple[bytes, list[Any] | No
         if is_text and (is_sparse or vector.categorical or vector.levels is not None):
             column = as_vector(Categorical([""] * is_sparse + values))
             return column.values[is_sparse:].tobytes(), list(column.levels or ())
-        column = Values(len(values), np.array(values, VALUE)) if is_sparse or vector.levels else as_vector(values)
+        if not is_text:
+            numbers = np.array(values, VALUE)
+            if is_sparse or vector.levels or int not in kinds or not (np.abs(numbers) >= EXACT).any():
+                return numbers.tobytes(), vector.levels
+        column = as_vector(values)
     except (ValueError, OverflowError) as error:
         raise _refusal(vector, str(error)) from None
     return column.values.astype(VALUE).tobytes(), vector.levels if column.levels is None else list(column.levels)

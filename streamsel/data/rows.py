@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, compress, count
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from streamsel.data.scalars import as_number, in_canonical_order, plain_name
+from streamsel.data.scalars import EXACT, as_number, in_canonical_order, plain_name
 from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Array
 from streamsel.data.table import Table
@@ -61,6 +61,8 @@ class Dictionary(dict[Any, float]):
         return code
 
     def number(self, value: Any) -> float:
+        if type(value) in (int, bool) and abs(value) < EXACT:
+            return float(value)
         number = as_number(value)
         return number if type(number) is float else self[plain_name(value)]
 
@@ -73,11 +75,13 @@ class Dictionary(dict[Any, float]):
 class RowBuffer:
     """Holds the last `size` rows. A new row is only packed; names are looked up later, for many rows at once.
 
-    Packing may refuse rows, and adding never does. `noun` is what messages call a column.
+    A table is checked by `pack_table`, so that `extend` never fails. `noun` is what messages call a column.
+    Up to `dense_cells`, rows are an array however many zeros they have.
     """
 
-    def __init__(self, size: int, noun: str) -> None:
+    def __init__(self, size: int, noun: str, dense_cells: int = 0) -> None:
         self.size, self.seen, self.dictionary, self._noun = size, 0, Dictionary(), noun
+        self._dense_cells = dense_cells
         self._runs: list[Run] = []
         self._keys: list[tuple[Hashable, ...]] = []
         self._values: list[bytes] = []
@@ -85,28 +89,25 @@ class RowBuffer:
         self._in_batch = False  # While more of a packed table is to come, its codes must stay.
         self._last_categorical: dict[Hashable, int] = {}
 
-    def pack(self, row: Mapping[Any, Any]) -> bytes:
+    def append(self, row: Mapping[Any, Any]) -> None:
+        """Add one row, or refuse it and change nothing."""
         try:
-            # Unlike numpy, struct refuses text that looks like a number.
-            packed = struct.pack(f"{len(row)}d", *row.values())
-            if not packed[7::8].translate(None, _UNROUNDED):
-                return packed
-        except struct.error, TypeError, AttributeError, OverflowError:
-            if not isinstance(row, Mapping):
-                raise ValueError(f"x must be a dict of features, not {type(row).__name__}") from None
-        codes = self.dictionary
-        numbers = [
-            value if type(value) is float else codes[value] if type(value) is str else self._number(name, value)
-            for name, value in row.items()
-        ]
-        return struct.pack(f"{len(numbers)}d", *numbers)
-
-    def append(self, keys: tuple[Hashable, ...], packed: bytes) -> None:
+            keys, values = tuple(row), row.values()
+        except AttributeError, TypeError:
+            raise ValueError(f"x must be a dict of features, not {type(row).__name__}") from None
+        self._values.append(self._pack(keys, values))
         earlier = self._keys
         earlier.append(earlier[-1] if earlier and keys == earlier[-1] else keys)
-        self._values.append(packed)
         self.seen += 1
         if len(earlier) >= self.size:
+            self._tidy()
+
+    def append_all(self, keys: list[tuple[Hashable, ...]], values: list[Any]) -> None:
+        """Add rows, given the keys of each and all their values end to end."""
+        self._values.append(self._pack(chain.from_iterable(keys), values))
+        self._keys += keys
+        self.seen += len(keys)
+        if len(self._keys) >= self.size:
             self._tidy()
 
     def pack_table(self, table: Table) -> Table:
@@ -150,6 +151,25 @@ class RowBuffer:
             table.storage = [_with_levels(column, meanings) for column in table.columns()]
         return table
 
+    def _pack(self, names: Iterable[Hashable], values: Collection[Any]) -> bytes:
+        try:
+            # Unlike numpy, struct refuses text that looks like a number.
+            packed = struct.pack(f"{len(values)}d", *values)
+            if not packed[7::8].translate(None, _UNROUNDED):
+                return packed
+        except struct.error, TypeError, OverflowError:
+            pass
+        codes, size = self.dictionary, len(self.dictionary)
+        try:
+            numbers = [
+                codes[value] if type(value) is str else value if type(value) is float else self._number(name, value)
+                for name, value in zip(names, values, strict=True)
+            ]
+        except ValueError:
+            codes.shrink(size)
+            raise
+        return struct.pack(f"{len(numbers)}d", *numbers)
+
     def _number(self, name: Hashable, value: Any) -> float:
         try:
             return self.dictionary.number(value)
@@ -161,13 +181,18 @@ class RowBuffer:
         if not (keys := self._keys):
             return
         values = np.frombuffer(b"".join(self._values))
-        if all(row is keys[0] for row in keys):
+        if keys.count(keys[0]) == len(keys):
             run = Run.of(keys[0], values.reshape(len(keys), len(keys[0])))
         else:
             places: dict[Hashable, int] = defaultdict(count().__next__)
             columns = np.fromiter(map(places.__getitem__, chain.from_iterable(keys)), np.int32, len(values))
-            starts = np.cumsum([0, *map(len, keys)])
-            run = Run.of(list(places), sparse.csr_array((values, columns, starts), (len(keys), len(places))))
+            sizes, shape = np.fromiter(map(len, keys), np.intp, len(keys)), (len(keys), len(places))
+            if math.prod(shape) <= self._dense_cells:
+                X = np.zeros(shape)
+                X[np.arange(len(keys)).repeat(sizes), columns] = values
+            else:
+                X = sparse.csr_array((values, columns, np.append(0, sizes.cumsum())), shape)
+            run = Run.of(list(places), X)
         self._runs.append(run)
         self._held += len(keys)
         self._keys, self._values = [], []
@@ -192,11 +217,11 @@ class RowBuffer:
             self.dictionary = Dictionary(pair for pair in self.dictionary.items() if pair[1] in used)
 
     def _matrix(self, names: list[Hashable]) -> Any:
-        """Join the runs. The share of zeros alone decides the layout, so how the rows came cannot matter."""
+        """Join the runs. Size and share of zeros alone decide the layout, so how the rows came cannot matter."""
         places = dict(zip(names, count(), strict=False))
         parts = [(np.fromiter(map(places.__getitem__, run.names), np.int32), run.X) for run in self._runs]
         filled = sum(np.count_nonzero(X != 0) if isinstance(X, np.ndarray) else X.nnz for _, X in parts)
-        if 2 * filled >= self._held * len(names):
+        if self._held * len(names) <= max(2 * filled, self._dense_cells):
             by_column, start = np.zeros((len(names), self._held)), 0
             for columns, X in parts:
                 by_column[columns, start : start + X.shape[0]] = (X if isinstance(X, np.ndarray) else X.toarray()).T
@@ -215,7 +240,10 @@ def _with_levels(column: Values, meanings: dict[float, Any]) -> Values:
     """Return a column that holds words as `encode` would give it."""
     if not _are_codes(column.values).any():
         return column
-    distinct, firsts, places = np.unique(column.dense(), return_index=True, return_inverse=True)
+    values = column.dense()
+    distinct = np.unique(values)
+    places, firsts = distinct.searchsorted(values), np.full(len(distinct), len(values))
+    np.minimum.at(firsts, places, np.arange(len(values)))
     order = np.argsort(firsts[distinct == distinct])
     codes = np.full(len(distinct), np.nan)
     codes[order] = np.arange(len(order))

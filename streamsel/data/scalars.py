@@ -37,6 +37,8 @@ def as_number(item: Any) -> float | None:
     """Return a number or a time as a float, NaN for missing, and None for a category. A whole number stays exact."""
     if type(item) is str:
         return None
+    if type(item) is float:
+        return item
     if isinstance(item, np.datetime64 | np.timedelta64):
         return float(as_years(np.asarray(item)))
     if isinstance(item, complex | np.complexfloating) or not isinstance(item, Hashable):
@@ -86,6 +88,8 @@ def as_truth(level: Hashable) -> bool | None:
 
 def plain_name(name: Any) -> Hashable:
     """Return a name as a built-in value, so that it compares, prints and saves as users expect."""
+    if type(name) is str or type(name) is int:
+        return name
     if isinstance(name, tuple):
         return tuple(map(plain_name, name))
     if not isinstance(name, Hashable):

@@ -139,7 +139,8 @@ def _columns_of(X: Any) -> Iterable[Any]:
 
     if isinstance(X, pl.LazyFrame):
         raise ValueError("a lazy frame has no values yet; collect() it first")
-    return (X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)).get_columns()
+    columns = (X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)).get_columns()
+    return (column.to_numpy() if column.dtype.is_float() else column for column in columns)
 
 
 def _as_numbers(frame: Any) -> Array | None:

@@ -175,7 +175,7 @@ def _from_rows(labels: Any) -> TargetTable:
     rows = TargetRows(len(labels))
     for at, y in enumerate(labels.to_list() if hasattr(labels, "to_list") else labels):
         try:
-            rows.append(*rows.pack(y))
+            rows.append(rows.read(y))
         except ValueError as error:
             raise ValueError(f"row {at:,}: {error}") from None
     table, known = rows.table()

@@ -65,19 +65,19 @@ def as_array(data: Any) -> Array:
 
 def as_vector(data: Any) -> Values:
     """Read a sequence, array, series, sparse vector or `Categorical`. Sparse stays sparse."""
-    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "bf":
-        return Values(len(data), data)
     column, is_categorical = encode(data)
-    return column if is_categorical else settle(column)
+    return column if is_categorical or column.levels is None else settle(column)
 
 
 def encode(data: Any) -> tuple[Values, bool]:
     """Return a column with codes for whatever is no plain number, and whether its type says "categories"."""
+    if type(data) is np.ndarray and data.ndim == 1:
+        return Values(len(data), data) if data.dtype.kind in "bf" else _from_array(data), False
     if isinstance(data, Values):
         return data, data.levels is not None
     if isinstance(data, Categorical):
-        column = encode(data.codes)[0]
-        return column._replace(levels=column.levels or () if data.levels is None else data.levels), True
+        length, codes, rows, levels = encode(data.codes)[0]
+        return Values(length, codes, rows, levels or () if data.levels is None else data.levels), True
     if is_sparse(data):
         _check_one_column(data.shape)
         rows, values = vector_entries(data)
@@ -86,7 +86,7 @@ def encode(data: Any) -> tuple[Values, bool]:
     library = type(data).__module__.partition(".")[0]
     if library == "pandas" and data.ndim == 1:
         return _from_pandas(getattr(data, "array", data))
-    if library in ("polars", "pyarrow") and not hasattr(data, "columns"):
+    if library in ("polars", "pyarrow") and not hasattr(type(data), "columns"):
         return _from_polars(data)
     array = as_array(data)
     _check_one_column(array.shape)
@@ -100,12 +100,12 @@ def settle(column: Values) -> Values:
     parsed = []
     for level in levels:
         parsed.append(parse_text(level) if isinstance(level, str) else level)
-        if as_number(parsed[-1]) is None or isinstance(parsed[-1], str):
+        if isinstance(parsed[-1], str) or (parsed[-1] is level and as_number(level) is None):
             return column
-    numbers: list[Any] = list(map(as_number, parsed))
-    present = np.count_nonzero(~np.isnan(column.values))
+    present = np.count_nonzero(column.values == column.values)
     if any(isinstance(level, str) for level in levels) and not _are_measurements(parsed, int(present)):
         return column
+    numbers: list[Any] = list(map(as_number, parsed))
     floats = _in_order(np.array(numbers, object)) if int in set(map(type, numbers)) else np.array(numbers, float)
     return Values(column.length, decode(column, floats))
 
@@ -124,7 +124,7 @@ def check_codes(codes: Array, levels: int) -> None:
 def _are_measurements(parsed: list[Any], present: int) -> bool:
     """Tell the numbers that texts spell from codes, which repeat."""
     known = [value for value in parsed if value == value]
-    if any(isinstance(value, date | time) for value in known) or 2 * len(known) > present:
+    if any(isinstance(value, (date, time)) for value in known) or 2 * len(known) > present:
         return True
     return len(known) > MOST_DECIMAL_CODES and any(value % 1 for value in known)
 

@@ -19,14 +19,9 @@ class Window:
 
     def append(self, x: Mapping[Any, Any], y: Any) -> None:
         features, targets = self.features, self._targets
-        sizes = len(features.dictionary), len(targets.buffer.dictionary)
-        try:
-            values, target = features.pack(x), targets.pack(y)
-        except ValueError:
-            self._forget_words(sizes)
-            raise
-        features.append(tuple(x), values)
-        targets.append(*target)
+        target = targets.read(y)
+        features.append(x)
+        targets.append(target)
 
     def extend(self, X: Any, y: Any, pauses: Iterable[int]) -> Iterator[None]:
         """Add a batch, and yield whenever the count of rows seen reaches the next of `pauses`."""
@@ -40,7 +35,8 @@ class Window:
             RowIndex(labels.index).check(table.index)
             table, labels = self.features.pack_table(table), self._targets.pack_table(labels, named)
         except ValueError:
-            self._forget_words(sizes)
+            self.features.dictionary.shrink(sizes[0])
+            self._targets.buffer.dictionary.shrink(sizes[1])
             raise
         start = 0
         for pause in pauses:
@@ -58,7 +54,3 @@ class Window:
         labels = as_targets(TargetTable(table, self._targets.named, known))
         labels.check_variety()
         return Problem(self.features.table(first), labels)
-
-    def _forget_words(self, sizes: tuple[int, int]) -> None:
-        self.features.dictionary.shrink(sizes[0])
-        self._targets.buffer.dictionary.shrink(sizes[1])
