@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, compress, count
 from typing import Any, NamedTuple
@@ -92,11 +92,16 @@ class RowBuffer:
     def append(self, row: Mapping[Any, Any]) -> None:
         """Add one row, or refuse it and change nothing."""
         try:
-            keys, values = tuple(row), row.values()
-        except AttributeError, TypeError:
-            raise ValueError(f"x must be a dict of features, not {type(row).__name__}") from None
-        self._values.append(self._pack(keys, values))
-        earlier = self._keys
+            # Unlike numpy, struct refuses text that looks like a number.
+            packed = struct.pack(f"{len(row)}d", *row.values())
+        except struct.error, TypeError, AttributeError, OverflowError:
+            if not isinstance(row, Mapping):
+                raise ValueError(f"x must be a dict of features, not {type(row).__name__}") from None
+            packed = None
+        if packed is None or packed[7::8].translate(None, _UNROUNDED):
+            packed = self._pack_each(row.items())
+        self._values.append(packed)
+        keys, earlier = tuple(row), self._keys
         earlier.append(earlier[-1] if earlier and keys == earlier[-1] else keys)
         self.seen += 1
         if len(earlier) >= self.size:
@@ -104,7 +109,9 @@ class RowBuffer:
 
     def append_all(self, keys: list[tuple[Hashable, ...]], values: list[Any]) -> None:
         """Add rows, given the keys of each and all their values end to end."""
-        self._values.append(self._pack(chain.from_iterable(keys), values))
+        is_plain = set(map(type, values)) <= {float, bool}
+        cells = zip(chain.from_iterable(keys), values, strict=True)
+        self._values.append(np.array(values, float).tobytes() if is_plain else self._pack_each(cells))
         self._keys += keys
         self.seen += len(keys)
         if len(self._keys) >= self.size:
@@ -151,19 +158,12 @@ class RowBuffer:
             table.storage = [_with_levels(column, meanings) for column in table.columns()]
         return table
 
-    def _pack(self, names: Iterable[Hashable], values: Collection[Any]) -> bytes:
-        try:
-            # Unlike numpy, struct refuses text that looks like a number.
-            packed = struct.pack(f"{len(values)}d", *values)
-            if not packed[7::8].translate(None, _UNROUNDED):
-                return packed
-        except struct.error, TypeError, OverflowError:
-            pass
+    def _pack_each(self, cells: Iterable[tuple[Hashable, Any]]) -> bytes:
         codes, size = self.dictionary, len(self.dictionary)
         try:
             numbers = [
                 codes[value] if type(value) is str else value if type(value) is float else self._number(name, value)
-                for name, value in zip(names, values, strict=True)
+                for name, value in cells
             ]
         except ValueError:
             codes.shrink(size)
@@ -188,7 +188,7 @@ class RowBuffer:
             columns = np.fromiter(map(places.__getitem__, chain.from_iterable(keys)), np.int32, len(values))
             sizes, shape = np.fromiter(map(len, keys), np.intp, len(keys)), (len(keys), len(places))
             if math.prod(shape) <= self._dense_cells:
-                X = np.zeros(shape)
+                X: Any = np.zeros(shape)
                 X[np.arange(len(keys)).repeat(sizes), columns] = values
             else:
                 X = sparse.csr_array((values, columns, np.append(0, sizes.cumsum())), shape)

@@ -42,7 +42,7 @@ class Table:
 
     def columns(self) -> Iterator[Values]:
         if isinstance(self.storage, list):
-            return map(as_vector, self.storage)
+            return (column if type(column) is Values else as_vector(column) for column in self.storage)
         if is_sparse(self.storage):
             return (Values(self.rows, values, rows) for rows, values in column_entries(self.storage))
         return (Values(self.rows, values) for values in self.storage.T)

@@ -79,10 +79,11 @@ class TargetRows:
     def _pack(self) -> None:
         waiting, self._waiting = self._waiting, []
         self._known.extend([target is not None for target in waiting])
+        keys: list[tuple[Hashable, ...]]
         if not self.named:
             keys, values = (
                 [(self._only,)] * len(waiting),
-                [_DIGITS.get(y, y) if type(y) is str else y or 0 for y in waiting],
+                [_DIGITS.get(y, y) if type(y) is str else y or 0.0 for y in waiting],
             )
         elif dict in set(map(type, waiting)):
             keys = [tuple(y or ()) for y in waiting]
