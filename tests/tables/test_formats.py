@@ -95,7 +95,7 @@ def selected(X, labels):
 @pytest.mark.parametrize("name", PUBLIC.split())
 def test_a_public_table_gives_one_selection_from_every_source(shared, tmp_path, name):
     (path,) = (shared / "tables").glob(f"{name}.*")
-    frame = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path, float_precision="round_trip")
+    frame = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
     labels = TARGETS.get(name, 1)
     labels = labels if isinstance(labels, list) else list(frame.columns[-labels:])
     expected = selected(frame.drop(columns=labels), frame[labels])
