@@ -80,7 +80,7 @@ def _batch(method: str, task: Task, args: Namespace) -> Selection:
     ranking = rank(method, problem, task.k, **settings_of(method, args))
     information, labels, weights = list(problem.information(ranking.columns)), problem.labels, problem.target.weights
     picks = [
-        Pick(task.names[column], score, float(weights @ told), top_labels(told, labels.names), reason)
+        Pick(task.names[column], score, float(weights @ told), top_labels(told, labels), reason)
         for column, score, reason, told in zip(*ranking[:3], information, strict=True)
     ]
     return Selection(

@@ -21,25 +21,50 @@ MOST_CUTS = 15
 SAMPLE = 256
 SMALLEST_LEVEL = 3
 ORDERED, UNORDERED, IDENTIFIER = range(3)
+# Fine values lie within this of 0.
+FINEST = 2047
+NO_FINE, RANKS, VALUES = range(3)
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Binned(NamedTuple):
-    """Column j lists `rows` and their `bins` from `starts[j]`; every other row is in bin `bases[j]`."""
+    """Column j lists `rows` and their `bins` from `starts[j]`; every other row is in bin `bases[j]`.
+
+    `fine`, unless it is empty, has the listed values in 4,095 steps, with the base and missing as 0.
+    """
 
     starts: Array
     rows: Array
     bins: Array
+    fine: Array
     bases: Array
     widths: Array
     kinds: Array
 
     @staticmethod
-    def empty(columns: int, values: int, rows: int) -> Binned:
+    def empty(columns: int, values: int, rows: int, has_fine: bool = False) -> Binned:
         # A column that is half full may be spread out, and gathering writes one entry past those that it keeps.
         size = min(2 * values, columns * rows) + 1
         entries = np.zeros(columns + 1, np.int64), np.empty(size, np.uint32), np.empty(size, np.uint8)
-        return Binned._make([*entries, *np.empty((3, columns), np.int64)])
+        return Binned._make([*entries, np.zeros(size * has_fine, np.int16), *np.empty((3, columns), np.int64)])
+
+
+class Entries(NamedTuple):
+    """One column of a `Binned`."""
+
+    rows: Array
+    bins: Array
+    fine: Array
+    base: int
+    width: int
+    kind: int
+
+
+@step
+def entries_of(binned: Binned, column: int) -> Entries:
+    listed = slice(binned.starts[column], binned.starts[column + 1])
+    layout = binned.bases[column], binned.widths[column], binned.kinds[column]
+    return Entries(binned.rows[listed], binned.bins[listed], binned.fine[listed], *layout)
 
 
 class BinScratch(NamedTuple):
@@ -58,19 +83,25 @@ class BinScratch(NamedTuple):
 
 
 @bare_kernel
-def bin_columns(block: Block, scratch: BinScratch, out: Binned) -> None:
+def bin_columns(block: Block, scratch: BinScratch, fineness: int, out: Binned) -> None:
     total = len(scratch.values) - 1
     for column in range(len(block.categorical)):
         first, last, start = block.starts[column], block.starts[column + 1], out.starts[column]
         rows = out.rows[start:]
         count, base = gather(block.rows[first:last], block.values[first:last], rows, scratch.values)
         values, bins = scratch.values[:count], out.bins[start : start + count]
+        for i in range(count if fineness != NO_FINE else 0):
+            out.fine[start + i] = 0
         if block.categorical[column]:
             width, base_bin, distinct = bin_categories(values, base, scratch.tally, bins)
             kind = IDENTIFIER if distinct == count == total > 2 else UNORDERED
         else:
             width, base_bin = bin_numbers(values, base, count < total, scratch, bins)
             kind = IDENTIFIER if count == total and counts_rows(values, scratch.tally) else ORDERED
+            if fineness == VALUES:
+                scale_values(values, base, scratch.cuts[: width - 2], out.fine[start:])
+            elif fineness == RANKS and count == total:
+                rank_values(values, out.fine[start:])
         out.starts[column + 1] = start + count
         out.bases[column], out.widths[column], out.kinds[column] = base_bin, width, kind
 
@@ -215,6 +246,33 @@ def bin_numbers(values: Array, base: float, has_base: bool, scratch: BinScratch,
     for i in range(len(values)):
         bins[i] = bin_of(values[i], cuts)
     return count + 2, bin_of(base, cuts)
+
+
+@step
+def scale_values(values: Array, base: float, cuts: Array, out: Array) -> None:
+    """Winsorise: a value lies at most as far beyond the outer cuts as they lie apart. Then scale about the base."""
+    low, high = np.inf, -np.inf
+    for i in range(len(values)):
+        low, high = values[i] if -np.inf < values[i] < low else low, values[i] if high < values[i] < np.inf else high
+    # Quarters cannot overflow.
+    low, high = low / 4, high / 4
+    if len(cuts) > 4 and -np.inf < cuts[0] < cuts[-1] < np.inf:
+        reach = cuts[-1] / 4 - cuts[0] / 4
+        low, high = max(low, cuts[0] / 4 - reach), min(high, cuts[-1] / 4 + reach)
+    origin = base / 4 if abs(base) < np.inf else (low + high) / 2
+    reach = max(high - origin, origin - low)
+    for i in range(len(values) if 0 < reach < np.inf else 0):
+        out[i] = (
+            np.rint((min(max(values[i] / 4, low), high) - origin) / reach * FINEST) if values[i] == values[i] else 0
+        )
+
+
+@step
+def rank_values(values: Array, out: Array) -> None:
+    """For few rows, where bins are coarse: the count of smaller values less that of larger ones."""
+    for i in range(len(values)):
+        for j in range(len(values)):
+            out[i] += int(values[j] < values[i]) - int(values[j] > values[i])
 
 
 @step

@@ -33,10 +33,8 @@ class Code(NamedTuple):
 
 
 @step
-def fit_code(
-    binned: Binned, column: int, target: PackedLabels, counts: Counts, code: Code
-) -> tuple[float, float, float]:
-    """Fill `code`. Return the code's sum, the inverse of its centred length, and the degrees of freedom it used."""
+def fit_code(binned: Binned, column: int, target: PackedLabels, counts: Counts, code: Code) -> float:
+    """Fill `code`. Return the degrees of freedom that it used."""
     width = binned.widths[column]
     sizes, steps, shape = counts.sizes[:width], code.steps[:width], code.shape[:width]
     filled = 0
@@ -55,14 +53,12 @@ def fit_code(
     origin, reach = shape[binned.bases[column]], 1e-300
     for b in range(width):
         reach = max(reach, abs(shape[b] - origin) * (sizes[b] > 0))
-    total = 0.0
     for b in range(width):
         shape[b] = np.rint((shape[b] - origin) / reach * LARGEST_CODE) if sizes[b] else 0.0
         code.table[b] = shape[b]
-        total += sizes[b] * shape[b]
-    scale = standardise(sizes, shape)
+    standardise(sizes, shape)
     label_products(sizes, shape, counts.hits, code.cross)
-    return total, scale, 1 + bend * (filled - 2)
+    return 1 + bend * (filled - 2)
 
 
 @step

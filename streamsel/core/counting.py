@@ -6,13 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import step
-from streamsel.core.binning import MOST_BINS, Binned
+from streamsel.core.binning import MOST_BINS, NO_FINE, RANKS, VALUES, Binned
 from streamsel.core.information import split_entropy, xlogx_table
 from streamsel.data.streams import Array
 from streamsel.data.targets import Targets
 
 LANES = 32
 BYTE = 255
+# With few labels the residuals are cheap to probe, and the values between the cuts are worth keeping.
+FEW_ROWS, FEW_LABELS = 250, 8
+# To be significant, a feature must explain this share of a label or a target.
+LEAST_EFFECT = 4e-4
+# The least and the most of a numeric target's loss that goes to its classes, which see spread and heavy tails.
+CLASS_SHARES = 0.07, 0.5
 
 
 class PackedLabels(NamedTuple):
@@ -20,7 +26,9 @@ class PackedLabels(NamedTuple):
 
     `lanes[block, row]` holds 32 labels, a byte each, in four words, so that four additions count them all. It is
     empty where rows carry so few of the labels that walking `starts` and `indices` is quicker.
-    `loss_weights` turns each label's sum of squares into its share of all that there is to explain.
+    The outputs of the least squares are the labels and then the `numbers`. Each has its `means`, its `squares`,
+    and the `least` of them that is worth a feature.
+    `loss_weights` turns each output's sum of squares into its share of all that there is to explain.
     `log_tests` is the log of how many labels vary, each of which gives noise a chance.
     """
 
@@ -34,6 +42,12 @@ class PackedLabels(NamedTuple):
     entropies: Array
     xlogx: Array
     log_tests: float
+    numbers: Array
+    means: Array
+    squares: Array
+    least: Array
+    places: Array
+    fineness: int
 
     @staticmethod
     def of(labels: Targets, weights: Array) -> PackedLabels:
@@ -44,15 +58,38 @@ class PackedLabels(NamedTuple):
             words = labels.dense(blocks * LANES).view(np.uint64).reshape(rows, blocks, 4)
             lanes = np.ascontiguousarray(words.transpose(1, 0, 2))
         positives = labels.positives
-        squares = positives * (1 - positives / rows)
-        # The roots temper both: with the full weights, a clique of labels or a few rare ones would take every place.
-        loss_weights = np.sqrt(np.divide(weights, np.sqrt(squares), out=np.zeros(count), where=squares > 0))
-        loss_weights /= (loss_weights * squares).sum() or 1
-        xlogx, log_tests = xlogx_table(rows), math.log(np.count_nonzero(squares) or 1)
+        numbers, xlogx = labels.numbers, xlogx_table(rows)
+        means = np.concatenate([positives / rows, numbers.mean(axis=1)])
+        squares = np.concatenate([positives * (1 - positives / rows), numbers.var(axis=1) * rows])
+        loss_weights = weigh_losses(labels, weights, squares)
+        log_tests = math.log(np.count_nonzero(loss_weights[:count]) or 1)
         entropies = split_entropy(rows, positives, xlogx) / rows
-        return PackedLabels(
-            rows, labels.starts, labels.indices, lanes, positives, weights, loss_weights, entropies, xlogx, log_tests
+        least = LEAST_EFFECT * squares
+        for number in range(len(numbers)):
+            classes, output = np.flatnonzero((labels.sources == number) & (loss_weights[:count] > 0)), count + number
+            least[classes] = least[output] * loss_weights[output] / loss_weights[classes]
+        fineness = VALUES if len(numbers) else RANKS if rows <= FEW_ROWS else VALUES if count <= FEW_LABELS else NO_FINE
+        counted = labels.starts, labels.indices, lanes, positives, weights, loss_weights, entropies, xlogx, log_tests
+        return PackedLabels(rows, *counted, numbers, means, squares, least, np.arange(len(squares)), fineness)
+
+
+def weigh_losses(labels: Targets, weights: Array, squares: Array) -> Array:
+    """Return what one square of each output counts. All squares together count 1."""
+    count = len(weights)
+    # The roots temper both: with the full weights, a clique of labels or a few rare ones would take every place.
+    shares = np.append(np.sqrt(weights) * squares[:count] ** 0.75, np.zeros(len(labels.numbers)))
+    if np.count_nonzero(squares[:count]) == 2 and (np.diff(labels.starts) == 1).all() and shares[:count].all():
+        shares[0] = 0  # Two classes are one label.
+    for number, values in enumerate(labels.numbers):
+        classes, centred = np.flatnonzero(labels.sources == number), values - values.mean()
+        kurtosis = np.mean(centred**4) / np.mean(centred**2) ** 2
+        part = CLASS_SHARES[1] if labels.coded[number] else np.clip((kurtosis - 3) / 40, *CLASS_SHARES)
+        whole = math.sqrt(weights[classes].sum()) * (len(values) / 4) ** 0.75
+        shares[classes], shares[count + number] = (
+            whole * part * squares[classes] / squares[classes].sum(),
+            whole * (1 - part),
         )
+    return np.divide(shares / (shares.sum() or 1), squares, out=np.zeros(len(squares)), where=squares > 0)
 
 
 class Counts(NamedTuple):

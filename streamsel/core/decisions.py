@@ -42,9 +42,10 @@ REASONS = {
 class Decision(NamedTuple):
     """The verdict on one feature.
 
-    `removed` lists the members that left, its own older version included; apply it before adding the feature.
+    `removed` lists the members that left, its own older version included; apply it before adding the feature,
+    and those that `returned` from the reserve.
     `member` is the member responsible: the one that it lost to, or whose place it took. `arrival` is the feature's
-    place in the stream, from 1, and `explained` the share of the labels explained once it was kept.
+    place in the stream, from 1, and `explained` the share of the labels explained after a change.
     """
 
     feature: Hashable
@@ -56,10 +57,15 @@ class Decision(NamedTuple):
     explained: float | None = None
     kept: bool = False
     reason: str = ""
+    returned: tuple[Hashable, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as built-in values, ready for JSON."""
-        return self._asdict() | {"outcome": self.outcome.value, "removed": list(self.removed)}
+        return self._asdict() | {
+            "outcome": self.outcome.value,
+            "removed": list(self.removed),
+            "returned": list(self.returned),
+        }
 
 
 def _field_types(decision: Decision, name: str) -> dict[str, Any]:
@@ -67,22 +73,30 @@ def _field_types(decision: Decision, name: str) -> dict[str, Any]:
     if name != "__annotations__":
         raise AttributeError(f"'Decision' object has no attribute {name!r}")
     named = type(decision.feature)
-    types = {"feature": named, "outcome": str, "removed": GenericAlias(list, named), "member": named}
+    types = {"feature": named, "outcome": str, "member": named}
+    types |= dict.fromkeys(("removed", "returned"), GenericAlias(list, named))  # type: ignore[arg-type]
     return Decision.__annotations__ | types | {"explained": float}
 
 
 Decision.__getattr__ = _field_types  # type: ignore[attr-defined]
 
 
-def reason_for(feature: Hashable, outcome: Outcome, removed: tuple[Hashable, ...], member: Hashable) -> str:
+RETURNED = "came back from the reserve once the members had changed"
+
+
+def reason_for(
+    feature: Hashable, outcome: Outcome, member: Hashable, removed: tuple[Hashable, ...], returned: tuple[Hashable, ...]
+) -> str:
     reason = REASONS[outcome].format(member=member)
-    if outcome is Outcome.RETRACTED:
-        return reason if removed else f"{reason}, but it was not a member"
-    if feature in removed:
+    if outcome is Outcome.RETRACTED and feature not in removed:
+        return f"{reason}, but it was not a member"
+    if outcome is not Outcome.RETRACTED and feature in removed:
         reason += "; its older version left"
     told = (feature, member) if outcome is Outcome.SUBSTITUTED else (feature,)
-    if removed and (others := [repr(name) for name in removed if name not in told]):
-        reason += f"; it replaced {', '.join(others)}"
+    if returned:
+        reason += f"; {', '.join(map(repr, returned))} came back from the reserve"
+    if removed and (others := ", ".join(repr(name) for name in removed if name not in told)):
+        reason += f"; it replaced {others}" if outcome in KEPT and not returned else f"; {others} left"
     return reason
 
 
@@ -90,7 +104,7 @@ class Verdicts(NamedTuple):
     """The loop's record of a run of columns, of which the `first` has that place in the stream.
 
     Members are known by arrival; `earlier` names those from before the run. `renewed` says that the first column
-    was a new version of a member.
+    was a new version of a member. `moves` has the arrivals that left, and negated those that came back.
     """
 
     names: Sequence[Hashable]
@@ -99,24 +113,26 @@ class Verdicts(NamedTuple):
     relevance: Array
     members: Array
     explained: Array
-    removals: dict[int, list[int]]
+    moves: dict[int, list[int]]
     earlier: dict[int, Hashable]
     renewed: bool
 
     def decision(self, at: int) -> Decision:
         name, member = self.names[at], self.members.item(at)
-        removed = tuple(map(self._name, self.removals[at])) if at in self.removals else ()
+        moves, outcome = self.moves.get(at, ()), OUTCOMES[self.outcomes.item(at)]
+        removed: tuple[Hashable, ...] = ()
+        returned = removed
+        if moves:
+            removed = tuple(self._name(arrival) for arrival in sorted(moves) if arrival > 0)
+            returned = tuple(self._name(-arrival) for arrival in sorted(moves)[::-1] if 0 > arrival != -self.first - at)
         if self.renewed and at == 0:
             removed = (name, *removed)
-        outcome = OUTCOMES[self.outcomes.item(at)]
-        blamed, explained = self._name(member) if member else None, self.explained.item(at) if outcome in KEPT else None
+        blamed, explained = self._name(member) if member else None, self.explained.item(at) if moves else None
         facts = self.relevance.item(at), removed, blamed, self.first + at, explained, outcome in KEPT
-        return Decision(name, outcome, *facts, reason_for(name, outcome, removed, blamed))
+        return Decision(name, outcome, *facts, reason_for(name, outcome, blamed, removed, returned), returned)
 
     def changes(self) -> list[int]:
-        changed = self.outcomes < len(KEPT)
-        changed[0] |= self.renewed
-        return list(changed.nonzero()[0].tolist())
+        return sorted({*self.moves, 0} if self.renewed else self.moves)
 
     def _name(self, arrival: int) -> Hashable:
         return self.earlier[arrival] if arrival < self.first else self.names[arrival - self.first]

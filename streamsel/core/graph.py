@@ -22,8 +22,18 @@ def label_weights(labels: Targets) -> Array:
     """Return each label's PageRank. The weights sum to 1, and a label that never varies has none."""
     positives = labels.positives
     varies = (positives > 0) & (positives < labels.shape[0])
-    uniform = varies / varies.sum() if varies.any() else np.full(len(varies), 1 / len(varies))
     graph = label_graph(labels)
+    if not len(labels.numbers) or len(sizes := np.bincount(nodes := labels.nodes)) == 1:
+        return pagerank(graph, varies)
+    # A numeric target is one node, with its classes' links to the others. They share its weight evenly.
+    starts = np.flatnonzero(np.diff(nodes, prepend=-1))
+    graph = np.add.reduceat(np.add.reduceat(graph, starts, 0), starts, 1)
+    np.fill_diagonal(graph, 0)
+    return np.asarray((pagerank(graph, np.logical_or.reduceat(varies, starts)) / sizes)[nodes])
+
+
+def pagerank(graph: Array, varies: Array) -> Array:
+    uniform = varies / varies.sum() if varies.any() else np.full(len(varies), 1 / len(varies))
     strength = graph.sum(axis=1)
     graph /= np.where(strength > 0, strength, 1)
     weights = uniform

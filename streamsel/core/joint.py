@@ -1,176 +1,298 @@
 """The default rule: a feature is worth what it adds to all the members together."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
+from streamsel._reference import by_reference
+from streamsel.core.screening import RELEVANCE
 from streamsel._jit import bare_kernel, step
-from streamsel.core.binning import Binned
-from streamsel.core.coding import Code, fit_code
-from streamsel.core.counting import Counts, PackedLabels, count_column
-from streamsel.core.information import critical_statistic
-from streamsel.core.regression import (
-    Fit,
-    Trial,
-    correlate,
-    enter,
-    fill_losses,
-    forward_gains,
-    leave,
-    project,
-    refit,
-    store,
+from streamsel.core import residuals
+from streamsel.core.basis import (
+    COPY,
+    commit,
+    discard,
+    fill_ranks,
+    first_line,
+    measure_term,
+    open_term,
+    relate_term,
+    try_further_terms,
 )
-from streamsel.core.significance import Thresholds, is_significant, set_thresholds, stays_significant
-from streamsel.core.slots import NOBODY, Candidate, Slots, Weighing, cheapest, exceeds
+from streamsel.core.binning import ORDERED, Binned, Entries, entries_of
+from streamsel.core.coding import fit_code
+from streamsel.core.counting import FEW_LABELS, Counts, PackedLabels, count_column
+from streamsel.core.model import (
+    KIN,
+    PENDING,
+    STALE,
+    Model,
+    fill_worths,
+    group_terms,
+    is_significant,
+    most_alike,
+    noise_unit,
+    noise_variance,
+    weighted,
+)
+from streamsel.core.regression import leave, refit
+from streamsel.core.slots import NOBODY, Candidate, Slots, Weighing, cheapest, exceeds, unpack
+from streamsel.core.terms import HEIGHT
 from streamsel.data.streams import Array
 
-# A feature of which the members leave less than this share is a copy of them.
-COPY = 1e-3
 REFIT_AFTER = 1024
+# With many labels, residuals are probed only once they differ enough from the labels to be worth their cost.
+ENOUGH_EXPLAINED = 0.3
+# A column that the probes find this likely is weighed, however little it explains alone.
+PROMISING = math.log(0.01)
+# Squares that overstate the G statistic by more than this are those of a rare label.
+OVERSTATED = 1.5
 
 
-class Joint(NamedTuple):
-    """The rule's state, then its room for the newcomer."""
-
-    fit: Fit
-    thresholds: Thresholds
-    trial: Trial
-    code: Code
-
-    @staticmethod
-    def empty(rows: int, labels: int, capacity: int) -> Joint:
-        state = Fit.empty(rows, labels, capacity), Thresholds.empty(labels, capacity)
-        return Joint(*state, Trial.empty(labels, capacity), Code.empty(labels))
-
-    def arrays(self) -> dict[str, Array]:
-        arrays = self.fit._asdict() | self.thresholds._asdict()
-        return {"columns": arrays.pop("codes").T} | arrays
-
-    def is_sound(self, seated: Array) -> bool:
-        fit = self.fit
-        products = fit.totals, fit.scales, fit.gram, fit.cross, fit.inverse, fit.slopes, fit.losses
-        return (
-            all((np.abs(array) < 1e30).all() for array in products)
-            and np.array_equal(fit.scales > 0, seated)
-            and np.allclose(fit.gram @ fit.inverse, np.diag(seated), atol=1e-3)
-            and not fit.inverse[~seated].any()
-        )
-
-    def remove(self, slot: int, target: PackedLabels) -> None:
-        retract(slot, target.loss_weights, self.fit, self.trial)
-
-    def scores(self, chosen: list[int], slots: Slots, target: PackedLabels) -> list[float]:
-        return forward_gains(self.fit, target.loss_weights, chosen)
+@step
+def explained(model: Model, target: PackedLabels, slots: Slots) -> float:
+    """Return the share of the outputs' variance that the members explain."""
+    share = weighted(target.squares, target.loss_weights) - weighted(model.fit.unexplained, target.loss_weights)
+    # A fit that was rebuilt from its columns differs in the last digits.
+    return float(np.rint(min(max(share, 0.0), 1.0) * 1e9) / 1e9)
 
 
-retract = bare_kernel(leave)
+@step
+def is_probing(model: Model, target: PackedLabels, slots: Slots) -> bool:
+    is_cheap = len(target.numbers) > 0 or len(target.weights) <= FEW_LABELS
+    return is_cheap or explained(model, target, slots) >= ENOUGH_EXPLAINED
+
+
+@step
+def residual_chance(model: Model, column: Entries, target: PackedLabels, slots: Slots) -> float:
+    """Return the log of how likely noise is to look as good on what the members leave."""
+    if model.state[STALE]:
+        terms, fit = model.terms, model.fit
+        residuals.build_probes(model.squares, model.worths, model.ranks, target, terms, fit, slots, model.probes)
+        model.state[STALE] = False
+    return residuals.residual_chance(column, model.probes)
 
 
 @step
 def weigh(
-    rule: Joint, f: Candidate, alpha: float, binned: Binned, target: PackedLabels, counts: Counts, slots: Slots
+    model: Model, f: Candidate, alpha: float, binned: Binned, target: PackedLabels, counts: Counts, slots: Slots
 ) -> Weighing:
-    """Measure a relevant feature against the members."""
-    fit, trial, code = rule.fit, rule.trial, rule.code
-    weakest = cheapest(fit.losses, slots.arrivals) if f.full else NOBODY
-    floor = fit.losses[weakest] if f.full else -1.0
+    """Measure a relevant feature against the members. If it is to be kept, its terms stay on trial."""
+    weakest = cheapest(model.worths, slots.arrivals, np.int64(0)) if f.full else NOBODY
+    floor = model.worths[weakest] if weakest != NOBODY and not f.residual < PROMISING else -1.0
     # One that explains less on its own than the weakest member adds is not worth the products.
-    if not exceeds(f.ceiling, floor):
-        return Weighing(False, NOBODY, weakest, NOBODY)
-    count_column(binned, f.column, target, counts)
-    total, scale, freedom = fit_code(binned, f.column, target, counts, code)
-    if not exceeds(explains(code.cross, 1.0, target.loss_weights), floor):
-        return Weighing(False, NOBODY, weakest, NOBODY)
-    span = slice(binned.starts[f.column], binned.starts[f.column + 1])
-    correlate(binned.rows[span], binned.bins[span], code.table, total, scale, fit, trial)
-    novelty = project(trial.correlations, code.cross, fit, trial)
-    nearest = most_alike(trial.correlations, slots.arrivals)
-    if novelty <= COPY:
-        return Weighing(False, nearest, NOBODY, NOBODY)
-    critical = critical_statistic(math.log(alpha / f.arrival) - target.log_tests, freedom)
-    set_thresholds(f.slot, critical, binned.widths[f.column], code.cross, counts, target, fit, rule.thresholds)
-    significant = is_significant(f.slot, novelty, trial, rule.thresholds)
+    if not (len(target.numbers) or exceeds(f.ceiling, floor)):
+        return Weighing(False, NOBODY, weakest, NOBODY, 0.0)
+    column = entries_of(binned, f.column)
+    if not exceeds(try_first_term(f, column, binned, target, counts, model, slots, floor), floor):
+        discard(np.int64(model.state[PENDING]), model)
+        return Weighing(False, NOBODY, weakest, NOBODY, 0.0)
+    pending = np.int64(1)
+    novelty = relate_term(pending - 1, column, model)
+    group_terms(model.terms, model.groups)
+    nearest, likeness = most_alike(f.slot, pending, model, slots)
+    if novelty <= COPY or (
+        likeness > 0.1 and has_same_bins(column, slots.bins[nearest], counts.sizes, model.code.steps)
+    ):
+        discard(pending, model)
+        return Weighing(False, nearest, NOBODY, NOBODY, 0.0)
+    if f.residual == f.residual:
+        is_rival = likeness > KIN and (f.residual < 2 * PROMISING or f.relevance > slots.measures[RELEVANCE, nearest])
+        pending = try_further_terms(f.slot, nearest if is_rival else NOBODY, pending, column, target, model, slots)
+    set_bar(f, alpha, counts.information, target, model)
+    fill_worths(pending, target, model, model.tried_worths)
+    evidence = model.tried_worths[f.slot] / noise_unit(pending, target, model)
+    significant, model.state[PENDING] = is_significant(f.slot, pending, target, model, slots), pending
     if f.spare or (significant and not f.full):
-        return Weighing(significant, NOBODY, NOBODY, NOBODY)
-    rival = find_rival(novelty, f.full, target.loss_weights, fit, trial, rule.thresholds, slots.arrivals)
+        return Weighing(significant, NOBODY, NOBODY, NOBODY, evidence)
+    rival = find_rival(f, pending, target, model, slots)
     if rival == NOBODY:
-        return Weighing(significant, nearest, weakest, NOBODY)
-    return Weighing(significant, NOBODY, NOBODY, rival)
+        discard(pending, model)
+        return Weighing(significant, nearest, weakest, NOBODY, evidence)
+    return Weighing(significant, NOBODY, NOBODY, rival, evidence)
 
 
 @step
-def substitute(
-    rule: Joint, f: Candidate, weighing: Weighing, binned: Binned, target: PackedLabels, slots: Slots, out: Array
-) -> int:
-    """Keep the feature just weighed, and remove the members that it replaces. List their slots; return their count."""
-    fit, trial, slot = rule.fit, rule.trial, f.slot
-    span = slice(binned.starts[f.column], binned.starts[f.column + 1])
-    store(slot, binned.rows[span], binned.bins[span], rule.code.table, rule.code.cross, fit, trial)
-    enter(slot, fit, trial)
-    if f.entry % REFIT_AFTER == 0:
-        refit(fit, trial)
-    fill_losses(target.loss_weights, fit, trial, 0.0, fit.losses)
-    count, leaver = 0, weighing.rival
-    while True:
-        if leaver == NOBODY and not (f.spare or f.full):
-            leaver = least_spent(slot, fit, trial, rule.thresholds, slots.arrivals)
-        if leaver == NOBODY:
-            return count
-        leave(leaver, target.loss_weights, fit, trial)
-        out[count], count, leaver = leaver, count + 1, NOBODY
+def try_first_term(
+    f: Candidate,
+    column: Entries,
+    binned: Binned,
+    target: PackedLabels,
+    counts: Counts,
+    model: Model,
+    slots: Slots,
+    floor: float,
+) -> float:
+    """Put a feature's own code on trial, unless it is plainly below `floor`. Return what it explains alone."""
+    count_column(binned, f.column, target, counts)
+    has_numbers, freedom, first, model.state[PENDING] = len(target.numbers) > 0, 1.0, np.int64(0), 0
+    if not has_numbers:
+        freedom = fit_code(binned, f.column, target, counts, model.code)
+        alone = explains(model.code.cross, target.loss_weights)
+        if not exceeds(alone, floor):
+            return alone
+    term = model.firsts[f.slot] = open_term(f.slot, np.int64(NOBODY), freedom, first, model)
+    model.state[PENDING] = 1
+    if has_numbers:
+        first_line(term, column, counts.sizes, target, model)
+    else:
+        for b in range(column.width):
+            model.terms.lines[term, HEIGHT, b] = model.code.table[b]
+    measure_term(first, column, model.no_hits if has_numbers else counts.hits, target, model, slots)
+    return explains(model.terms.cross[term], target.loss_weights)
 
 
 @step
-def explained(rule: Joint, target: PackedLabels, slots: Slots) -> float:
-    """Return the share of the labels' variance that the members explain."""
-    share, fit = 0.0, rule.fit
-    for slot in range(len(fit.scales)):
-        for label in range(len(target.loss_weights)):
-            share += target.loss_weights[label] * fit.slopes[label, slot] * fit.cross[slot, label]
+def explains(cross: Array, loss_weights: Array) -> float:
+    share = 0.0
+    for output in range(len(cross)):
+        share += loss_weights[output] * cross[output] ** 2
     return share
 
 
 @step
-def explains(cross: Array, novelty: float, loss_weights: Array) -> float:
-    share = 0.0
-    for label in range(len(cross)):
-        share += loss_weights[label] * cross[label] ** 2
-    return share / novelty
+def has_same_bins(column: Entries, theirs: Array, sizes: Array, seen: Array) -> bool:
+    """Tell a rising or falling function of a member: in 99% of the rows, its many bins are the member's."""
+    filled, strays = 0, 0
+    for b in range(column.width):
+        filled, seen[b] = filled + (sizes[b] > 0), -1
+    if filled <= 4 or column.kind != ORDERED:
+        return False
+    for i in range(len(column.rows)):
+        b, their_bin = column.bins[i], theirs[column.rows[i]]
+        seen[b] = their_bin if seen[b] < 0 else seen[b]
+        strays += seen[b] != their_bin
+        if 100 * strays > len(column.rows):
+            return False
+    for b in range(1, column.width):
+        if seen[b] >= 0 and seen[b] == seen[b - 1]:
+            return False
+    return True
 
 
 @step
-def most_alike(correlations: Array, arrivals: Array) -> int:
-    nearest, closeness = NOBODY, -1.0
-    for slot in range(len(arrivals)):
-        if arrivals[slot] and abs(correlations[slot]) > closeness:
-            nearest, closeness = slot, abs(correlations[slot])
-    return nearest
+def set_bar(f: Candidate, alpha: float, information: Array, target: PackedLabels, model: Model) -> None:
+    """Squares overstate the evidence on a rare label, so the G statistic caps them."""
+    model.bars[f.slot] = math.log(alpha / f.seen)
+    for label in range(len(information)):
+        alone = model.terms.cross[model.firsts[f.slot], label] ** 2
+        ratio = alone / max(2 * information[label] * target.squares[label], 1e-9)
+        model.inflation[f.slot, label] = ratio if ratio > OVERSTATED else 1.0
 
 
 @step
-def find_rival(
-    novelty: float, full: bool, loss_weights: Array, fit: Fit, trial: Trial, thresholds: Thresholds, arrivals: Array
-) -> int:
+def find_rival(f: Candidate, pending: int, target: PackedLabels, model: Model, slots: Slots) -> int:
     """Return the member that would cost least with the newcomer in, if that is less than the newcomer adds.
 
     While there is room, only a member that would no longer be significant can be a rival.
     """
-    gain, losses = explains(trial.left, novelty, loss_weights), trial.losses
-    fill_losses(loss_weights, fit, trial, 1 / novelty, losses)
-    for slot in range(len(losses)):
-        if not exceeds(gain, losses[slot]) or (
-            not full and stays_significant(slot, 1 / novelty, fit, trial, thresholds)
+    worths, gain = model.tried_worths, model.tried_worths[f.slot]
+    for slot in range(len(worths)):
+        if slots.arrivals[slot] and (
+            not exceeds(gain, worths[slot]) or (not f.full and is_significant(slot, pending, target, model, slots))
         ):
-            losses[slot] = np.inf
-    return cheapest(losses, arrivals)
+            worths[slot] = np.inf
+    return cheapest(worths, slots.arrivals, f.protected)
 
 
 @step
-def least_spent(newcomer: int, fit: Fit, trial: Trial, thresholds: Thresholds, arrivals: Array) -> int:
-    """Return the cheapest of the older members that are no longer significant."""
-    for slot in range(len(fit.losses)):
-        spent = slot != newcomer and fit.scales[slot] > 0 and not stays_significant(slot, 0.0, fit, trial, thresholds)
-        trial.losses[slot] = fit.losses[slot] if spent else np.inf
-    return cheapest(trial.losses, arrivals)
+def substitute(
+    model: Model,
+    f: Candidate,
+    weighing: Weighing,
+    column: Entries,
+    counts: Counts,
+    target: PackedLabels,
+    slots: Slots,
+    out: Array,
+) -> int:
+    """Keep the feature just weighed, and remove the members that it replaces. List their slots; return their count."""
+    commit(np.int64(model.state[PENDING]), column, model)
+    fill_ranks(f.slot, column, counts.sizes, target, model)
+    if f.entry % REFIT_AFTER == 0:
+        refit(target.squares, model.terms, model.fit, model.trial)
+    count = np.int64(weighing.rival != NOBODY)
+    out[0] = weighing.rival
+    remove(model, weighing.rival, target)
+    return count if f.spare or f.full else remove_spent(f.slot, f.protected, count, target, model, slots, out)
+
+
+@step
+def remove(model: Model, slot: int, target: PackedLabels) -> None:
+    """Take out the terms of a member, if one is named, and bring the worths up to date."""
+    terms = model.terms
+    for term in range(len(terms.owners) if slot != NOBODY else 0):
+        if terms.owners[term] != NOBODY and (terms.owners[term] == slot or terms.partners[term] == slot):
+            leave(term, terms, model.fit, model.trial)
+    fill_worths(np.int64(0), target, model, model.worths)
+    model.state[STALE] = True
+
+
+@bare_kernel
+def retract(model: Model, slot: int, target: PackedLabels) -> None:
+    remove(by_reference(model), slot, by_reference(target))
+
+
+@step
+def remove_spent(
+    newcomer: int, protected: int, count: int, target: PackedLabels, model: Model, slots: Slots, out: Array
+) -> int:
+    """Remove the members that are no longer significant, cheapest first, and add their slots to the list."""
+    while True:
+        for slot in range(len(model.worths)):
+            is_open = slot != newcomer and model.groups[slot, -1] > 0
+            is_spent = is_open and not is_significant(slot, np.int64(0), target, model, slots)
+            model.tried_worths[slot] = model.worths[slot] if is_spent else np.inf
+        leaver = cheapest(model.tried_worths, slots.arrivals, protected)
+        if leaver == NOBODY:
+            return count
+        remove(model, leaver, target)
+        out[count], count = leaver, count + 1
+
+
+@step
+def refine(
+    model: Model, fill: bool, protected: int, room: Binned, target: PackedLabels, slots: Slots, out: Array
+) -> int:
+    """Backfit: drop the terms that no longer pay, and let each member, oldest first, take those that now do.
+
+    Without k, remove the members that this leaves insignificant. List their slots, and return their count.
+    """
+    prune(target, model)
+    is_first, none = True, np.int64(0)
+    slot = next_arrival(slots.arrivals, none)
+    while slot != NOBODY:
+        unpack(slot, slots, room)
+        column = entries_of(room, none)
+        model.state[STALE] *= is_first  # One set of probes serves the round, since every term is checked.
+        residual_chance(model, column, target, slots)
+        commit(try_further_terms(slot, none + NOBODY, none, column, target, model, slots), column, model)
+        slot, is_first = next_arrival(slots.arrivals, slots.arrivals[slot]), False
+    remove(model, np.int64(NOBODY), target)
+    return none if fill else remove_spent(np.int64(NOBODY), protected, none, target, model, slots, out)
+
+
+@step
+def next_arrival(arrivals: Array, after: int) -> int:
+    found = NOBODY
+    for slot in range(len(arrivals)):
+        if arrivals[slot] > after and (found == NOBODY or arrivals[slot] < arrivals[found]):
+            found = slot
+    return found
+
+
+@step
+def prune(target: PackedLabels, model: Model) -> None:
+    """Drop each further term that explains no more of any output than its freedom would."""
+    terms, fit = model.terms, model.fit
+    for term in range(len(terms.owners)):
+        if terms.owners[term] != NOBODY and model.firsts[terms.owners[term]] != term:
+            pays = False
+            for output in range(len(target.squares)):
+                needed = (terms.freedoms[term] + 4) * noise_variance(output, np.int64(0), target, model)
+                pays |= (
+                    target.loss_weights[output] > 0 and fit.slopes[term, output] ** 2 > needed * fit.inverse[term, term]
+                )
+            if not pays:
+                leave(term, terms, fit, model.trial)
+                model.state[STALE] = True

@@ -1,142 +1,314 @@
-"""The significance, relevance and redundancy-substitution loop (steps S5 to S12 of the patent)."""
+"""The significance, relevance and redundancy-substitution loop (steps S5 to S12 of the patent), and its reserve."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamsel._reference import by_reference
 from streamsel._jit import bare_kernel, by_type, step
 from streamsel.core import joint, pairwise
-from streamsel.core.binning import IDENTIFIER, Binned
+from streamsel.core.binning import IDENTIFIER, Binned, entries_of
 from streamsel.core.counting import Counts, PackedLabels
 from streamsel.core.decisions import OUTCOMES, Outcome
+from streamsel.core.model import Model
 from streamsel.core.screening import CEILING, CHANCE, RELEVANCE
-from streamsel.core.slots import NOBODY, Candidate, Slots
+from streamsel.core.slots import NOBODY, Candidate, Slots, free_slot, pack, unpack
 from streamsel.data.streams import Array
 
 SIGNIFICANT, ADDED, SUBSTITUTED, IRRELEVANT, REDUNDANT, OUTRANKED, CONSTANT, NUMBERS_ROWS, _ = range(len(OUTCOMES))
 assert OUTCOMES[NUMBERS_ROWS] is Outcome.IDENTIFIER
-# A tally counts each outcome, and then these.
-SEEN, RELEVANT, MEMBERS, LOGGED, TALLIES = range(len(OUTCOMES), len(OUTCOMES) + 5)
+# A tally counts each outcome, and then these. The last three are of the latest review of the reserve: the features
+# seen and the share explained, in billionths, at that time, and the changes since.
+SEEN, RELEVANT, MEMBERS, WAITING, LOGGED, ENTRIES, MOVES, REVIEWED, EXPLAINED, CHANGES, TALLIES = range(9, 20)
+assert len(OUTCOMES) == SEEN
+# The reserve is reviewed once a change has explained this share of what was left, or enough features have followed it.
+LEAP, LEAST_GAP = 0.1, 16
+# The free terms with which a feature is judged, and a review begins.
+SPARE_TERMS = 24
 
-Rule = joint.Joint | pairwise.Pairwise
-weigh = by_type({joint.Joint: joint.weigh, pairwise.Pairwise: pairwise.weigh})
-substitute = by_type({joint.Joint: joint.substitute, pairwise.Pairwise: pairwise.substitute})
-explained = by_type({joint.Joint: joint.explained, pairwise.Pairwise: pairwise.explained})
+type Measures = tuple[float, float, float]
+type Rule = Model | pairwise.Pairwise
+
+
+def _of_rule(name: str) -> Any:
+    return by_type({Model: getattr(joint, name), pairwise.Pairwise: getattr(pairwise, name)})
+
+
+weigh, substitute, explained = map(_of_rule, ("weigh", "substitute", "explained"))
+is_probing, residual_chance, refine = map(_of_rule, ("is_probing", "residual_chance", "refine"))
 
 
 class Bars(NamedTuple):
     """The settings as numbers. `fill` says that spare places are to be filled, `by_chance` that `alpha` applies."""
 
     places: int
+    reserve: int
     fill: bool
     by_chance: bool
     alpha: float
     delta: float
 
 
-class DecisionLog(NamedTuple):
-    """Each column's outcome and the arrival of the member responsible, and (column, arrival) for each that left.
+class Stream(NamedTuple):
+    """The state beside the rule's. `terms` are the owners of the rule's terms. The last four are room to work."""
 
-    `explained` is filled in only for the columns that were kept.
+    slots: Slots
+    tally: Array
+    bars: Bars
+    target: PackedLabels
+    terms: Array
+    counts: Counts
+    leavers: Array
+    before: Array
+    room: Binned
+
+
+class DecisionLog(NamedTuple):
+    """Each column's outcome, and the arrival of the member responsible.
+
+    `moves` has (column, arrival) for each member that left, and (column, -arrival) for each that came back.
+    `explained` is filled in only for the columns that changed the selection.
     """
 
     outcomes: Array
     members: Array
     explained: Array
-    removals: Array
+    moves: Array
 
     @staticmethod
-    def empty(columns: int, members: int) -> DecisionLog:
-        removals = np.empty((columns + members, 2), np.int64)
-        return DecisionLog(np.empty(columns, np.uint8), np.empty(columns, np.int64), np.empty(columns), removals)
+    def empty(columns: int, moves: int) -> DecisionLog:
+        lists = np.empty(columns, np.uint8), np.empty(columns, np.int64), np.empty(columns)
+        return DecisionLog(*lists, np.empty((moves, 2), np.int64))
 
 
 @step
-def is_relevant(relevance: float, chance: float, share: float, bars: Bars) -> bool:
-    """The bar on chance rises as the `share` of relevant arrivals falls, so that endless noise lets almost none in."""
-    if not (relevance > bars.delta and chance == chance):
+def is_relevant(relevance: float, chance: float, tally: Array, bars: Bars) -> bool:
+    """The bar on chance rises as the share of relevant arrivals falls, so that endless noise lets almost none in."""
+    if not (relevance > bars.delta or (chance < 0 and bars.by_chance and not bars.delta)):
         return False
+    share = min((tally[RELEVANT] + 1) / tally[SEEN], 1.0)
     return not bars.by_chance or (chance < 0 and chance <= math.log(bars.alpha * share * (0.1 + 0.9 * share)))
 
 
 @bare_kernel
 def run(
-    rule: Rule,
-    slots: Slots,
-    tally: Array,
-    bars: Bars,
-    target: PackedLabels,
-    counts: Counts,
-    leavers: Array,
-    binned: Binned,
-    measures: Array,
-    start: int,
-    done: int,
-    log: DecisionLog,
+    of_rule: Rule, of_stream: Stream, block: Binned, measures: Array, start: int, done: int, log: DecisionLog
 ) -> int:
-    """Fill the log of the screened columns from `start`. Return how many are `done`: all, unless slots run out.
+    """Fill the log of the screened columns from `start`. Return how many are `done`: all, unless room runs out.
+
+    With `start` as `NOBODY` nothing arrives, and the reserve is reviewed.
+    """
+    rule, stream, binned = by_reference(of_rule), by_reference(of_stream), by_reference(block)
+    slots, tally, bars, target = stream.slots, stream.tally, stream.bars, stream.target
+    probing, moves, is_arrival = is_probing(rule, target, slots), -1, start != NOBODY
+    for at in range(done, len(log.outcomes)):  # S5, S12
+        if moves != tally[MOVES] and not has_room(stream, log):
+            return at
+        source, column, slot, moves, entries = (
+            binned,
+            max(start + at, 0),
+            np.int64(NOBODY),
+            tally[MOVES],
+            tally[ENTRIES],
+        )
+        tally[SEEN] += is_arrival
+        found, outcome, member = measures_of(measures, column), IRRELEVANT, 0
+        if is_arrival and found[CHANCE] != found[CHANCE]:
+            outcome = NUMBERS_ROWS if binned.kinds[column] == IDENTIFIER else CONSTANT
+        elif is_arrival and (probing or is_relevant(found[RELEVANCE], found[CHANCE], tally, bars)):
+            slot = free_slot(slots)
+        is_reviewing = False
+        if slot != NOBODY or (tally[CHANGES] and is_due(0.0, probing, tally, bars)):
+            remember(slots.arrivals, stream.before)
+            while True:  # The arrival, and then in a review each runner-up.
+                if slot != NOBODY:
+                    verdict = judge(rule, stream, source, column, found, slot, probing)
+                    outcome, member = (outcome, member) if is_reviewing else verdict
+                    probing = is_probing(rule, target, slots)
+                if not is_reviewing:
+                    if not (tally[CHANGES] and is_due(explained(rule, target, slots), probing, tally, bars)):
+                        break
+                    is_reviewing = True
+                    begin_review(tally[SEEN] * is_arrival, stream)
+                    if probing:
+                        unseat(
+                            refine(rule, bars.fill, tally[REVIEWED], stream.room, target, slots, stream.leavers), stream
+                        )
+                slot = next_offer(stream)
+                if slot == NOBODY:
+                    tally[REVIEWED], tally[EXPLAINED] = tally[SEEN], np.rint(explained(rule, target, slots) * 1e9)
+                    break
+                source, column, found = stream.room, np.int64(0), measures_of(slots.measures, slot)
+            if is_reviewing or entries != tally[ENTRIES]:
+                log_moves(at, stream, log)
+                log.explained[at], probing = explained(rule, target, slots), is_probing(rule, target, slots)
+        log.outcomes[at], log.members[at] = outcome, member
+        tally[outcome] += is_arrival
+    return len(log.outcomes)
+
+
+@step
+def judge(
+    rule: Rule, stream: Stream, binned: Binned, column: int, measures: Measures, slot: int, probing: bool
+) -> tuple[int, int]:
+    """Take one feature through the steps. Return its outcome, and the arrival of the member responsible.
 
     The patent asks about significance (S8) before relevance (S9). Under both rules a significant feature is a
     relevant one, so the cheap question comes first. An empty set (S6, S7) needs no case of its own.
     """
-    for at in range(done, len(log.outcomes)):  # S5, S12
-        if tally[MEMBERS] == len(slots.arrivals):
-            return at
-        column = start + at
-        tally[SEEN] += 1
-        relevance, chance, member = measures[RELEVANCE, column], measures[CHANCE, column], 0
-        if not is_relevant(relevance, chance, (tally[RELEVANT] + 1) / tally[SEEN], bars):  # S7, S9
-            useless = NUMBERS_ROWS if binned.kinds[column] == IDENTIFIER else CONSTANT
-            outcome = IRRELEVANT if chance == chance else useless
-        else:
-            f = admit(column, measures, tally, bars, slots.arrivals)
-            weighing = weigh(rule, f, bars.alpha, binned, target, counts, slots)
-            if not weighing.significant and weighing.replaced_by != NOBODY:  # S8, S10
-                outcome, member = REDUNDANT, slots.arrivals[weighing.replaced_by]
-            elif weighing.outranked_by != NOBODY:
-                outcome, member = OUTRANKED, slots.arrivals[weighing.outranked_by]
-            else:  # S11
-                seat(f, counts.information, slots)
-                count = substitute(rule, f, weighing, binned, target, slots, leavers)
-                outcome = SIGNIFICANT if weighing.significant else SUBSTITUTED if count else ADDED
-                member = slots.arrivals[leavers[0]] if count else 0
-                unseat(at, leavers[:count], slots.arrivals, tally, log.removals)
-                log.explained[at] = explained(rule, target, slots)
-        log.outcomes[at], log.members[at] = outcome, member
-        tally[outcome] += 1
-    return len(log.outcomes)
+    slots, tally, bars, target = stream.slots, stream.tally, stream.bars, stream.target
+    entries, is_new = entries_of(binned, column), slots.waiting[slot] == 0
+    relevance, chance, ceiling = measures
+    residual = residual_chance(rule, entries, target, slots) if probing else np.float64(np.nan)
+    evidence = -2 * residual if probing else 0.0
+    outcome, member = IRRELEVANT, 0
+    if is_relevant(relevance, min(chance, residual) if probing else chance, tally, bars):  # S7, S9
+        tally[RELEVANT] += is_new
+        full, protected = tally[MEMBERS] >= bars.places, tally[REVIEWED] * (not is_new)
+        facts = relevance, ceiling, residual, full, bars.fill and not full
+        f = Candidate(column, tally[SEEN], slot, tally[ENTRIES] + 1, protected, *facts)
+        weighing = weigh(rule, f, bars.alpha, binned, target, stream.counts, slots)
+        evidence = max(evidence, weighing.evidence)
+        if not weighing.significant and weighing.replaced_by != NOBODY:  # S8, S10
+            outcome, member = REDUNDANT, slots.arrivals[weighing.replaced_by]
+        elif weighing.outranked_by != NOBODY:
+            outcome, member = OUTRANKED, slots.arrivals[weighing.outranked_by]
+        else:  # S11
+            seat(slot, binned, column, measures, stream)
+            count = substitute(rule, f, weighing, entries, stream.counts, target, slots, stream.leavers)
+            member = slots.arrivals[stream.leavers[0]] if count else 0
+            unseat(count, stream)
+            return SIGNIFICANT if weighing.significant else SUBSTITUTED if count else ADDED, member
+    # What a feature tells alone counts a little, so that the reserve can stand in for a member that is retracted.
+    priority = evidence + 2 * math.log1p(2 * target.rows * relevance)
+    if not is_new:
+        slots.priorities[slot] = priority
+    elif make_room(priority, stream):
+        hold(slot, binned, column, measures, slots)
+        slots.waiting[slot], slots.priorities[slot] = tally[SEEN], priority
+    return outcome, member
+
+
+@step
+def measures_of(measures: Array, column: int) -> Measures:
+    return measures[RELEVANCE, column], measures[CHANCE, column], measures[CEILING, column]
+
+
+@step
+def is_due(share: float, probing: bool, tally: Array, bars: Bars) -> bool:
+    """Tell whether to review, given the share explained after a change. This depends on the stream alone."""
+    before, gap = tally[EXPLAINED] / 1e9, tally[SEEN] - tally[REVIEWED]
+    if not probing:
+        return bars.reserve > 0 and gap >= max(4 * LEAST_GAP, tally[REVIEWED])
+    is_small = tally[SEEN] <= bars.reserve
+    return is_small or share - before >= LEAP * (1 - before) or gap >= max(LEAST_GAP, tally[SEEN] // 16)
+
+
+@step
+def begin_review(protected: int, stream: Stream) -> None:
+    """Line up the reserve. The arrival in hand, which is `protected`, and those that it replaced stay as they are."""
+    slots, tally = stream.slots, stream.tally
+    tally[REVIEWED], tally[CHANGES], tally[MOVES] = protected, 0, tally[MOVES] + 1
+    for slot in range(len(slots.waiting)):
+        is_offered = 0 < slots.waiting[slot] != protected and not stream.before[slot]
+        slots.offers[slot] = slots.priorities[slot] + 1 if is_offered else 0.0
+
+
+@step
+def next_offer(stream: Stream) -> int:
+    """Unpack the most promising runner-up that is yet to be offered, and return its slot."""
+    slots, best = stream.slots, 0
+    for slot in range(len(slots.offers)):
+        slots.offers[slot] *= slots.waiting[slot] > 0
+        best = slot if slots.offers[slot] > slots.offers[best] + 1e-6 else best
+    if not (slots.offers[best] and free_terms(stream.terms)):
+        return NOBODY
+    slots.offers[best] = 0.0
+    unpack(best, slots, stream.room)
+    return best
 
 
 @bare_kernel
 def share_explained(rule: Rule, target: PackedLabels, slots: Slots) -> float:
-    return float(explained(rule, target, slots))
+    return float(explained(by_reference(rule), by_reference(target), by_reference(slots)))
 
 
 @step
-def admit(column: int, measures: Array, tally: Array, bars: Bars, arrivals: Array) -> Candidate:
-    """Count a relevant column, and see what room there is for it."""
-    tally[RELEVANT] += 1
-    slot, full = 0, tally[MEMBERS] >= bars.places
-    while arrivals[slot]:
-        slot += 1
-    entry = tally[SIGNIFICANT] + tally[ADDED] + tally[SUBSTITUTED] + 1
-    relevance, ceiling = measures[RELEVANCE, column], measures[CEILING, column]
-    return Candidate(column, tally[SEEN], slot, entry, relevance, ceiling, full, bars.fill and not full)
+def free_terms(owners: Array) -> int:
+    count = 0
+    for term in range(len(owners)):
+        count += owners[term] == NOBODY
+    return count
 
 
 @step
-def seat(f: Candidate, information: Array, slots: Slots) -> None:
-    slots.arrivals[f.slot], slots.relevance[f.slot] = f.arrival, f.relevance
-    for label in range(len(information)):
-        slots.information[f.slot, label] = information[label]
+def has_room(stream: Stream, log: DecisionLog) -> bool:
+    tally, slots = stream.tally, len(stream.slots.arrivals)
+    has_terms = not len(stream.terms) or free_terms(stream.terms) >= SPARE_TERMS
+    return has_terms and tally[MEMBERS] + tally[WAITING] < slots and tally[LOGGED] + slots <= len(log.moves)
 
 
 @step
-def unseat(column: int, slots: Array, arrivals: Array, tally: Array, removals: Array) -> None:
-    """Free the slots of the members that a column has replaced."""
-    for i in range(len(slots)):
-        removals[tally[LOGGED], 0], removals[tally[LOGGED], 1] = column, arrivals[slots[i]]
-        tally[LOGGED] += 1
-        arrivals[slots[i]] = 0
-    tally[MEMBERS] += 1 - len(slots)
+def remember(arrivals: Array, before: Array) -> None:
+    for slot in range(len(arrivals)):
+        before[slot] = arrivals[slot]
+
+
+@step
+def log_moves(column: int, stream: Stream, log: DecisionLog) -> None:
+    """Log the members that have left, and the older features that have come back, since they were remembered."""
+    arrivals, before, tally = stream.slots.arrivals, stream.before, stream.tally
+    for slot in range(len(arrivals)):
+        if arrivals[slot] != before[slot]:
+            log.moves[tally[LOGGED], 0], log.moves[tally[LOGGED], 1] = column, before[slot] or -arrivals[slot]
+            tally[LOGGED] += 1
+
+
+@step
+def hold(slot: int, binned: Binned, column: int, measures: Measures, slots: Slots) -> None:
+    pack(slot, entries_of(binned, column), slots)
+    for measure in range(3):
+        slots.measures[measure, slot] = measures[measure]
+
+
+@step
+def seat(slot: int, binned: Binned, column: int, measures: Measures, stream: Stream) -> None:
+    slots, tally = stream.slots, stream.tally
+    if not slots.waiting[slot]:
+        hold(slot, binned, column, measures, slots)
+    tally[WAITING] -= slots.waiting[slot] > 0
+    slots.arrivals[slot], slots.waiting[slot] = slots.waiting[slot] or tally[SEEN], 0
+    for label in range(slots.information.shape[1]):
+        slots.information[slot, label] = stream.counts.information[label]
+    for counter in (MEMBERS, ENTRIES, CHANGES, MOVES):
+        tally[counter] += 1
+
+
+@step
+def unseat(count: int, stream: Stream) -> None:
+    """Move the members that were replaced to the reserve. They stand well there until they are next offered."""
+    slots = stream.slots
+    for slot in stream.leavers[:count]:
+        arrival, slots.arrivals[slot] = slots.arrivals[slot], 0
+        priority = 10 + 2 * math.log1p(2 * stream.target.rows * slots.measures[RELEVANCE, slot])
+        stream.tally[MEMBERS] -= 1
+        if make_room(priority, stream):
+            slots.waiting[slot], slots.priorities[slot] = arrival, priority
+
+
+@step
+def make_room(priority: float, stream: Stream) -> bool:
+    """Free a place in the reserve for a feature, unless all that wait there have more promise."""
+    slots, tally, weakest = stream.slots, stream.tally, NOBODY
+    if tally[WAITING] < stream.bars.reserve:
+        tally[WAITING] += 1
+    else:
+        for slot in range(len(slots.waiting)):
+            if slots.waiting[slot] and slots.priorities[slot] < priority - 1e-6:
+                weakest, priority = slot, slots.priorities[slot]
+        if weakest == NOBODY:
+            return False
+        slots.waiting[weakest] = 0
+    tally[MOVES] += 1
+    return True

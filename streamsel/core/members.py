@@ -1,26 +1,41 @@
 """The members by name, around the loop, which knows only their slots and arrivals."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsel.core import loop
+from streamsel._jit import bare_kernel
+from streamsel.core import joint, loop
+from streamsel.core.binning import NO_FINE, Binned
 from streamsel.core.counting import Counts, PackedLabels
-from streamsel.core.decisions import OUTCOMES, Decision, Outcome, Verdicts, reason_for
-from streamsel.core.joint import Joint
-from streamsel.core.loop import LOGGED, MEMBERS, SEEN, TALLIES, Bars, DecisionLog
+from streamsel.core.decisions import OUTCOMES, RETURNED, Decision, Outcome, Verdicts, reason_for
+from streamsel.core.loop import (
+    CHANGES,
+    LOGGED,
+    MEMBERS,
+    MOVES,
+    REVIEWED,
+    SEEN,
+    SPARE_TERMS,
+    TALLIES,
+    WAITING,
+    Bars,
+    DecisionLog,
+    Stream,
+)
+from streamsel.core.model import Model
 from streamsel.core.pairwise import Pairwise
+from streamsel.core.regression import forward_gains
 from streamsel.core.screening import RELEVANCE, Screened
 from streamsel.core.settings import Settings
-from streamsel.core.slots import Slots
+from streamsel.core.slots import NOBODY, Slots
 from streamsel.data.streams import Array
 from streamsel.limits import MAX_K
 
-RULES: dict[str, type[loop.Rule]] = {"joint": Joint, "pairwise": Pairwise}
-# Slots come in multiples of what one vector instruction takes.
-SLOT_STEP = 32
+RESERVE = 32
+FIRST_SLOTS, FIRST_TERMS = 16, 48
 
 
 class Member(NamedTuple):
@@ -30,19 +45,28 @@ class Member(NamedTuple):
 
 
 class Members:
-    """The state of one stream. `by_name` is in order of arrival."""
+    """The state of one stream. `by_name` has the members in order of arrival, and `reserve` the runners-up."""
 
-    def __init__(self, target: PackedLabels, settings: Settings, capacity: int = SLOT_STEP) -> None:
+    def __init__(
+        self, target: PackedLabels, settings: Settings, slots: int = FIRST_SLOTS, terms: int = FIRST_TERMS
+    ) -> None:
         self.target, self.settings = target, settings
         k, rule, alpha, delta = settings
-        self._bars = Bars(k or MAX_K, k is not None, rule == "joint" or delta is None, alpha, delta or 0.0)
+        self._bars = Bars(
+            k or MAX_K,
+            RESERVE * (rule == "joint"),
+            k is not None,
+            rule == "joint" or delta is None,
+            alpha,
+            delta or 0.0,
+        )
         self._counts = Counts.empty(len(target.weights))
         self.by_name: dict[Hashable, Member] = {}
+        self.reserve: dict[Hashable, Member] = {}
         self._names: dict[int, Hashable] = {}
         self.tally = np.zeros(TALLIES, np.int64)
         self.outcomes = self.tally[: len(OUTCOMES)]
-        self._one = DecisionLog.empty(1, self._bars.places)
-        self._allocate(capacity)
+        self._allocate(slots, terms)
 
     @property
     def seen(self) -> int:
@@ -52,107 +76,145 @@ class Members:
     def explained(self) -> float:
         return loop.share_explained(self.rule, self.target, self.slots)
 
-    def arrays(self) -> dict[str, Array]:
-        """Return, by name, the arrays that hold the members. `columns` has a byte for each slot and row."""
-        return self.slots._asdict() | self.rule.arrays()
+    def scores(self) -> list[float]:
+        """Return the members' scores, in order of arrival."""
+        slots = [member.slot for member in self.by_name.values()]
+        if isinstance(self.rule, Pairwise) or not slots:
+            return list(self.slots.measures[RELEVANCE, slots].tolist())
+        terms = self.rule.terms
+        return forward_gains(terms, self.target.loss_weights, np.flatnonzero(terms.owners != NOBODY), slots)
 
     def judge(self, names: Sequence[Hashable], block: Screened) -> list[Verdicts]:
-        """Judge a screened block. It is cut before each column that may be a new version of a member."""
-        cuts = [0, *self._repeats(names), len(names)]
-        log = DecisionLog.empty(len(names), len(self.by_name))
-        spans = []
-        for start, stop in pairwise(cuts):
-            part = DecisionLog(
-                log.outcomes[start:stop], log.members[start:stop], log.explained[start:stop], log.removals
-            )
-            spans.append(self._judge_span(names[start:stop], block, start, block.measures[RELEVANCE, start:stop], part))
-        return spans
+        """Judge a screened block. It is cut before each column that may be a new version of one that is held."""
+        spans = pairwise([0, *self._repeats(names), len(names)])
+        relevance = block.measures[RELEVANCE]
+        return [
+            self._judge_span(names[start:stop], block, start, relevance[start:stop], self._log(stop - start))
+            for start, stop in spans
+        ]
 
     def judge_one(self, name: Hashable, block: Screened) -> Decision:
         return self._judge_span((name,), block, 0, block.measures, self._one).decision(0)
 
     def retract(self, name: Hashable) -> Decision:
         self.outcomes[OUTCOMES.index(Outcome.RETRACTED)] += 1
-        relevance, removed = 0.0, (name,) if name in self.by_name else ()
-        if removed:
-            relevance = float(self.slots.relevance[self.by_name[name].slot])
-            self._remove(name)
-        reason = reason_for(name, Outcome.RETRACTED, removed, None)
-        return Decision(name, Outcome.RETRACTED, relevance, removed, reason=reason)
+        relevance, moves = 0.0, []
+        if is_member := name in self.by_name:
+            relevance = float(self.slots.measures[RELEVANCE, self.by_name[name].slot])
+        self._forget(name)
+        if is_member and self.reserve:
+            self.tally[LOGGED] = 0
+            self._grow()
+            loop.run(self.rule, self._stream, self.room, self.slots.measures, NOBODY, 0, self._one)
+            moves = sorted(self._one.moves[: self.tally[LOGGED], 1].tolist(), key=abs)
+        removed = (name,) * is_member + tuple(self._names[arrival] for arrival in moves if arrival > 0)
+        returned = tuple(self._names[-arrival] for arrival in moves if arrival < 0)
+        self._follow(None)
+        reason = reason_for(name, Outcome.RETRACTED, None, removed, returned)
+        return Decision(name, Outcome.RETRACTED, relevance, removed, reason=reason, returned=returned)
 
-    def restore(self, by_name: dict[Hashable, Member]) -> None:
-        self.by_name = by_name
-        self._names = {member.arrival: name for name, member in by_name.items()}
-        self.tally[MEMBERS] = len(by_name)
+    def restore(self, by_name: dict[Hashable, Member], reserve: dict[Hashable, Member]) -> None:
+        self.by_name, self.reserve = by_name, reserve
+        self._names = {held.arrival: name for name, held in (by_name | reserve).items()}
+        self.tally[MEMBERS], self.tally[WAITING] = len(by_name), len(reserve)
+
+    def _log(self, columns: int) -> DecisionLog:
+        return DecisionLog.empty(columns, 0)._replace(moves=self._one.moves)
 
     def _repeats(self, names: Sequence[Hashable]) -> list[int]:
-        """Return the places, after the first, of the names that a member has or an earlier column had."""
+        """Return the places, after the first, of the names that are held or that an earlier column had."""
+        held = self._names.values()
         if isinstance(names, range):
-            numbered = (int(name) for name in self.by_name if isinstance(name, int | float) and name % 1 == 0)
+            numbered = (int(name) for name in held if isinstance(name, int | float) and name % 1 == 0)
             return sorted(name - names.start for name in numbered if name in names[1:])
-        if len({*self.by_name, *names}) == len(self.by_name) + len(names):
+        if len({*held, *names}) == len(held) + len(names):
             return []
-        firsts = dict.fromkeys(self.by_name, -1)
+        firsts = dict.fromkeys(held, -1)
         return [at for at, name in enumerate(names) if firsts.setdefault(name, at) != at and at]
 
     def _judge_span(
         self, names: Sequence[Hashable], block: Screened, start: int, relevance: Array, log: DecisionLog
     ) -> Verdicts:
-        """Judge the columns from `start` on, of which only the first may have a member's name."""
-        if renewed := names[0] in self.by_name:
-            self._remove(names[0])
-        first, done = self.seen + 1, 0
-        self.tally[LOGGED] = 0
-        try:
-            while (done := loop.run(*self._state, *block, start, done, log)) < len(names):
-                self._grow()
-            return self._settle(names, first, relevance, log, renewed)
-        except KeyboardInterrupt:  # It arrives as the loop returns, with the slots already changed.
-            self._settle(names, first, relevance, log, renewed)
-            raise
-
-    def _settle(
-        self, names: Sequence[Hashable], first: int, relevance: Array, log: DecisionLog, renewed: bool
-    ) -> Verdicts:
-        tally = self.tally
-        removals: dict[int, list[int]] = {}
-        if logged := tally.item(LOGGED):
-            for at, arrival in log.removals[:logged].tolist():
-                removals.setdefault(at, []).append(arrival)
+        """Judge the columns from `start` on, of which only the first may have a name that is held."""
+        if (renewed := names[0] in self.by_name) or names[0] in self.reserve:
+            self._forget(names[0])
+        tally, done = self.tally, 0
+        before, tally[LOGGED] = tally.item(MOVES), 0
         verdicts = Verdicts(
-            names, first, log.outcomes, relevance, log.members, log.explained, removals, self._names, renewed
+            names, self.seen + 1, log.outcomes, relevance, log.members, log.explained, {}, self._names, renewed
         )
-        if logged or tally.item(MEMBERS) != len(self.by_name):
-            self._follow(verdicts)
+        try:
+            while (done := loop.run(self.rule, self._stream, *block, start, done, log)) < len(names):
+                self._collect(log, verdicts)
+                self._grow()
+                log = log._replace(moves=self._one.moves)
+        finally:  # Ctrl-C arrives as the loop returns, with the slots already changed.
+            if tally.item(MOVES) != before:
+                self._collect(log, verdicts)
+                self._follow(verdicts)
         return verdicts
 
-    def _follow(self, verdicts: Verdicts) -> None:
-        """Bring the names in line with the slots."""
-        by_name = {}
-        for arrival, slot in sorted((a, slot) for slot, a in enumerate(self.slots.arrivals.tolist()) if a):
-            if arrival < verdicts.first:
-                name = self._names[arrival]
-                by_name[name] = self.by_name[name]
-            else:
-                decision = verdicts.decision(arrival - verdicts.first)
-                by_name[decision.feature] = Member(slot, arrival, decision.reason)
-        self.restore(by_name)
+    def _collect(self, log: DecisionLog, verdicts: Verdicts) -> None:
+        for at, arrival in log.moves[: self.tally[LOGGED]].tolist():
+            verdicts.moves.setdefault(at, []).append(arrival)
+        self.tally[LOGGED] = 0
 
-    def _remove(self, name: Hashable) -> None:
-        slot = self.by_name.pop(name).slot
-        self.rule.remove(slot, self.target)
-        self.slots.arrivals[slot] = 0
-        self.restore(self.by_name)
+    def _follow(self, verdicts: Verdicts | None) -> None:
+        """Bring the names in line with the slots."""
+        first, moves = (verdicts.first, verdicts.moves) if verdicts else (self.seen + 1, {})
+        returned = {-arrival for at, some in moves.items() for arrival in some if arrival != -first - at}
+        by_name, reserve = {}, {}
+        for held, arrivals in (by_name, self.slots.arrivals), (reserve, self.slots.waiting):
+            for arrival, slot in sorted((arrival, slot) for slot, arrival in enumerate(arrivals.tolist()) if arrival):
+                name = verdicts.names[arrival - first] if verdicts and arrival >= first else self._names[arrival]
+                if held is reserve or arrival in returned or (arrival < first and name not in self.by_name):
+                    held[name] = Member(slot, arrival, RETURNED * (held is by_name))
+                elif verdicts and arrival >= first:
+                    held[name] = Member(slot, arrival, verdicts.decision(arrival - first).reason)
+                else:
+                    held[name] = self.by_name[name]
+        self.restore(by_name, reserve)
+
+    def _forget(self, name: Hashable) -> None:
+        """Let go of a member or a runner-up. After a member, the reserve is due for review."""
+        if name in self.reserve:
+            self.slots.waiting[self.reserve.pop(name).slot] = 0
+        elif name in self.by_name:
+            slot = self.by_name.pop(name).slot
+            if isinstance(self.rule, Model):
+                joint.retract(self.rule, slot, self.target)
+            self.slots.arrivals[slot] = 0
+            self.tally[CHANGES] += 1
+            self.tally[REVIEWED] = -(2**40)
+        else:
+            return
+        self.tally[MOVES] += 1
+        self.restore(self.by_name, self.reserve)
 
     def _grow(self) -> None:
-        before, enough = self.arrays(), -(-(self._bars.places + 1) // SLOT_STEP) * SLOT_STEP
-        self._allocate(min(2 * len(self.slots.arrivals), enough))
-        for name, array in self.arrays().items():
-            array[tuple(map(slice, before[name].shape))] = before[name]
+        """Make the room that `loop.has_room` asks for."""
+        slots, terms = sizes = len(self.slots.arrivals), len(self._stream.terms)
+        if self.tally[MEMBERS] + self.tally[WAITING] == slots:
+            slots = min(2 * slots, self._bars.places + self._bars.reserve + 1)
+        while terms and terms - np.count_nonzero(self._stream.terms != NOBODY) < SPARE_TERMS:
+            terms = terms * 3 // 2 // 16 * 16
+        if (slots, terms) != sizes:
+            before = list(_arrays((self.rule, self.slots)))
+            self._allocate(slots, terms)
+            for old, new in zip(before, _arrays((self.rule, self.slots)), strict=True):
+                new[tuple(map(slice, old.shape))] = old
 
-    def _allocate(self, capacity: int) -> None:
-        rows, labels = self.target.rows, len(self.target.weights)
-        self.rule = RULES[self.settings.rule].empty(rows, labels, capacity)
-        self.slots = Slots.empty(labels, capacity)
-        leavers = np.empty(capacity, np.int64)
-        self._state = self.rule, self.slots, self.tally, self._bars, self.target, self._counts, leavers
+    def _allocate(self, slots: int, terms: int) -> None:
+        target, has_fine = self.target, self.target.fineness != NO_FINE
+        self.rule: loop.Rule = Model.empty(target, slots, terms) if self._bars.reserve else Pairwise.empty(slots)
+        self.slots = Slots.empty(target.rows, len(target.weights), has_fine, slots)
+        owners = self.rule.terms.owners if isinstance(self.rule, Model) else np.empty(0, np.int64)
+        self.room = Binned.empty(1, target.rows, target.rows, has_fine)
+        lists = np.zeros(slots, np.int64), np.zeros(slots, np.int64)
+        self._stream = Stream(self.slots, self.tally, self._bars, target, owners, self._counts, *lists, self.room)
+        self._one = DecisionLog.empty(1, 2 * slots + 512)
+
+
+def _arrays(nested: tuple[Any, ...]) -> Iterator[Array]:
+    for part in nested:
+        yield from _arrays(part) if isinstance(part, tuple) else [part]

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import step
-from streamsel.core.binning import MOST_BINS, Binned
+from streamsel.core.binning import MOST_BINS, Binned, Entries
 from streamsel.core.counting import Counts, PackedLabels, count_column
 from streamsel.core.information import conditional_entropy, entropy, log_chance
+from streamsel.core.screening import RELEVANCE
 from streamsel.core.slots import NOBODY, Candidate, Slots, Weighing, cheapest, exceeds
 from streamsel.data.streams import Array
 
@@ -17,29 +18,34 @@ UNRELATED = math.log(1e-4)
 
 
 class Pairwise(NamedTuple):
-    """Each member's bin in every row and its rows in each bin, and its information `shared` with the newcomer."""
+    """Each member's rows in each bin, and its information `shared` with the newcomer."""
 
-    bins: Array
     sizes: Array
     shared: Array
     table: Array
 
     @staticmethod
-    def empty(rows: int, labels: int, capacity: int) -> Pairwise:
-        state = np.zeros((capacity, rows), np.uint8), np.zeros((capacity, MOST_BINS), np.int64)
-        return Pairwise(*state, np.zeros(capacity), np.zeros((MOST_BINS, MOST_BINS), np.int64))
+    def empty(capacity: int) -> Pairwise:
+        sizes, table = np.zeros((capacity, MOST_BINS), np.int64), np.zeros((MOST_BINS, MOST_BINS), np.int64)
+        return Pairwise(sizes, np.zeros(capacity), table)
 
-    def arrays(self) -> dict[str, Array]:
-        return {"columns": self.bins}
 
-    def is_sound(self, seated: Array) -> bool:
-        return bool(self.bins.max() < MOST_BINS)
+@step
+def is_probing(rule: Pairwise, target: PackedLabels, slots: Slots) -> bool:
+    """Pairs make no model, so there are no residuals to probe or to refine on."""
+    return False
 
-    def remove(self, slot: int, target: PackedLabels) -> None:
-        """A free slot is never read, so there is nothing to undo."""
 
-    def scores(self, chosen: list[int], slots: Slots, target: PackedLabels) -> list[float]:
-        return list(slots.relevance[chosen].tolist())
+@step
+def residual_chance(rule: Pairwise, column: Entries, target: PackedLabels, slots: Slots) -> float:
+    return np.nan
+
+
+@step
+def refine(
+    rule: Pairwise, fill: bool, protected: int, room: Binned, target: PackedLabels, slots: Slots, out: Array
+) -> int:
+    return 0
 
 
 @step
@@ -60,22 +66,24 @@ def weigh(
     rule: Pairwise, f: Candidate, alpha: float, binned: Binned, target: PackedLabels, counts: Counts, slots: Slots
 ) -> Weighing:
     """Measure a relevant feature against each member."""
-    weakest = cheapest(slots.relevance, slots.arrivals) if f.full else NOBODY
-    if f.full and not exceeds(f.relevance, slots.relevance[weakest]):
-        return Weighing(False, NOBODY, weakest, NOBODY)
+    weakest = cheapest(slots.measures[RELEVANCE], slots.arrivals, 0) if f.full else NOBODY
+    if f.full and not exceeds(f.relevance, slots.measures[RELEVANCE, weakest]):
+        return Weighing(False, NOBODY, weakest, NOBODY, 0.0)
     count_column(binned, f.column, target, counts)
     sizes = counts.sizes[: binned.widths[f.column]]
     span = slice(binned.starts[f.column], binned.starts[f.column + 1])
     own, holder = entropy(sizes, target.xlogx), NOBODY
     for slot in range(len(slots.arrivals)):
         if slots.arrivals[slot]:
-            shared = rule.shared[slot] = share(binned.rows[span], binned.bins[span], sizes, rule, slot, target.xlogx)
-            able = not exceeds(f.relevance, min(slots.relevance[slot], shared))
+            shared = rule.shared[slot] = share(
+                binned.rows[span], binned.bins[span], sizes, slots.bins[slot], rule, slot, target.xlogx
+            )
+            able = not exceeds(f.relevance, min(slots.measures[RELEVANCE, slot], shared))
             if able and (holder == NOBODY or exceeds(shared, rule.shared[holder])):
                 holder = slot
     # A copy of a strong member is above the mean too, and tells nothing new.
     copy = holder != NOBODY and not exceeds(own, rule.shared[holder])
-    return Weighing(is_significant(f.relevance, slots) and not copy, holder, NOBODY, weakest)
+    return Weighing(is_significant(f.relevance, slots) and not copy, holder, NOBODY, weakest, 0.0)
 
 
 @step
@@ -84,7 +92,7 @@ def is_significant(relevance: float, slots: Slots) -> bool:
     total, count = 0.0, 0
     for slot in range(len(slots.arrivals)):
         if slots.arrivals[slot]:
-            total, count = total + slots.relevance[slot], count + 1
+            total, count = total + slots.measures[RELEVANCE, slot], count + 1
     return exceeds(relevance * count, total)
 
 
@@ -93,23 +101,20 @@ def substitute(
     rule: Pairwise,
     f: Candidate,
     weighing: Weighing,
-    binned: Binned,
+    column: Entries,
+    counts: Counts,
     target: PackedLabels,
     slots: Slots,
     out: Array,
 ) -> int:
     """Keep the feature just weighed, and remove the members that it replaces. List their slots; return their count."""
     slot = f.slot
-    for row in range(rule.bins.shape[1]):
-        rule.bins[slot, row] = binned.bases[f.column]
-    for i in range(binned.starts[f.column], binned.starts[f.column + 1]):
-        rule.bins[slot, binned.rows[i]] = binned.bins[i]
     for b in range(MOST_BINS):
         rule.sizes[slot, b] = 0
     count = 0
     for g in range(len(slots.arrivals)):
-        weaker = slots.arrivals[g] > 0 and exceeds(f.relevance, slots.relevance[g])
-        if weaker and not weighing.significant and not exceeds(slots.relevance[g], rule.shared[g]):
+        weaker = slots.arrivals[g] > 0 and exceeds(f.relevance, slots.measures[RELEVANCE, g])
+        if weaker and not weighing.significant and not exceeds(slots.measures[RELEVANCE, g], rule.shared[g]):
             out[count], count = g, count + 1
     if f.full and not count:
         out[0], count = weighing.rival, 1
@@ -117,9 +122,9 @@ def substitute(
 
 
 @step
-def share(rows: Array, bins: Array, own_sizes: Array, rule: Pairwise, slot: int, xlogx: Array) -> float:
+def share(rows: Array, bins: Array, own_sizes: Array, theirs: Array, rule: Pairwise, slot: int, xlogx: Array) -> float:
     """Return a column's mutual information with a member, less what chance alone would give them."""
-    theirs, sizes, table, width = rule.bins[slot], rule.sizes[slot], rule.table, 0
+    sizes, table, width = rule.sizes[slot], rule.table, 0
     used = MOST_BINS
     while used and not sizes[used - 1]:
         used -= 1

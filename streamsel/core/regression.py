@@ -1,214 +1,216 @@
-"""Least squares of the labels on the members' codes, kept up to date as members come and go.
+"""Least squares of the outputs on the terms, kept up to date by rank-one changes of the inverse Gram matrix.
 
-Each member has a slot. A free slot is all zeros, so no loop needs to skip it. Every loop adds a multiple of one
+A free term is all zeros in the inverse and the slopes, so no loop needs to skip it. Every loop adds a multiple of one
 vector to another, which vectorises without changing the order of any sum.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from streamsel._jit import bare_kernel, step
+from streamsel.core.slots import NOBODY
+from streamsel.core.terms import Terms, span
 from streamsel.data.streams import Array
 
-# 127 squared, this many times, fits in 32 bits.
-PRODUCT_ROWS = 1 << 17
-TOTAL, SCALE, NOVELTY = range(3)
-PICKED = -1.0
+MOST_PENDING, MOST_TERMS = 8, 16
 
 
 class Fit(NamedTuple):
-    """The members' codes, and their standardised products with each other (`gram`) and the labels (`cross`).
+    """The `inverse` of the terms' Gram matrix, the `slopes[term, output]`, and each output's `unexplained` squares."""
 
-    `inverse` inverts `gram`, `slopes[label, slot]` are the coefficients, and `losses` is what each member's
-    leaving would cost.
-    """
-
-    codes: Array
-    totals: Array
-    scales: Array
-    gram: Array
-    cross: Array
     inverse: Array
     slopes: Array
-    losses: Array
+    unexplained: Array
 
     @staticmethod
-    def empty(rows: int, labels: int, capacity: int) -> Fit:
-        each, square = (capacity,), (capacity, capacity)
-        shapes = each, each, square, (capacity, labels), square, (labels, capacity), each
-        return Fit._make([np.zeros((rows, capacity), np.int8), *(np.zeros(shape) for shape in shapes)])
+    def empty(squares: Array, capacity: int) -> Fit:
+        return Fit(np.zeros((capacity, capacity)), np.zeros((capacity, len(squares))), squares.copy())
 
 
 class Trial(NamedTuple):
-    """A newcomer beside the members: its `correlations` with them, its `loadings` on them, what is `left` of its
-    product with each label, and the members' `losses` if it were in. `facts` holds its code's sum and scale, and
-    its novelty: the share of it that the members do not hold.
+    """Terms that are tried and not yet in the fit, made orthonormal by Gram-Schmidt.
+
+    With them in, the inverse would gain the outer product of each one's `loadings`, and the slopes would lose that
+    of its `loadings` and what is `left` of its products with the outputs. The last three are room to work.
     """
 
-    correlations: Array
+    terms: Array
+    values: Array
     loadings: Array
     left: Array
-    losses: Array
     products: Array
-    facts: Array
+    block: Array
+    solved: Array
 
     @staticmethod
-    def empty(labels: int, capacity: int) -> Trial:
-        floats = np.zeros(capacity), np.zeros(capacity), np.zeros(labels), np.zeros(capacity)
-        return Trial(*floats, np.zeros(capacity, np.int32), np.zeros(3))
+    def empty(rows: int, outputs: int, capacity: int) -> Trial:
+        lists = np.zeros(MOST_PENDING, np.int64), np.zeros((MOST_PENDING, rows), np.int16)
+        vectors = np.zeros((MOST_PENDING, capacity)), np.zeros((MOST_PENDING, outputs)), np.zeros(capacity, np.int32)
+        return Trial(*lists, *vectors, np.zeros((MOST_TERMS, MOST_TERMS)), np.zeros((MOST_TERMS, outputs)))
 
 
 @step
-def correlate(rows: Array, bins: Array, table: Array, total: float, scale: float, fit: Fit, trial: Trial) -> None:
-    """Fill in a coded column's correlation with each member. The products are whole numbers, and so exact."""
-    products, out, codes = trial.products, trial.correlations, fit.codes
-    trial.facts[TOTAL], trial.facts[SCALE] = total, scale
-    for slot in range(len(out)):
-        out[slot] = 0.0
-    for first in range(0, len(rows), PRODUCT_ROWS):
-        some_rows, some_bins = rows[first : first + PRODUCT_ROWS], bins[first : first + PRODUCT_ROWS]
-        for i in range(len(some_rows)):
-            row, value = some_rows[i], table[some_bins[i]]
-            for slot in range(len(products)):
-                products[slot] += value * codes[row, slot]
-        for slot in range(len(out)):
-            out[slot] += products[slot]
-            products[slot] = 0
-    for slot in range(len(out)):
-        out[slot] = (out[slot] - total * fit.totals[slot] / len(codes)) * scale * fit.scales[slot]
+def add_multiple(out: Array, vector: Array, factor: float) -> None:
+    if factor:
+        for i in range(len(out)):
+            out[i] += factor * vector[i]
 
 
 @step
-def project(correlations: Array, cross: Array, fit: Fit, trial: Trial) -> float:
-    """Fill in the loadings and what is left. Return the newcomer's novelty."""
-    loadings, left, novelty = trial.loadings, trial.left, 1.0
-    for slot in range(len(loadings)):
-        loadings[slot] = 0.0
-    for label in range(len(left)):
-        left[label] = cross[label]
-    for member in range(len(loadings)):
-        if fit.inverse[member, member]:
-            correlation = correlations[member]
-            for slot in range(len(loadings)):
-                loadings[slot] += correlation * fit.inverse[member, slot]
-    for member in range(len(loadings)):
-        loading = loadings[member]
-        if loading:
-            novelty -= loading * correlations[member]
-            for label in range(len(left)):
-                left[label] -= loading * fit.cross[member, label]
-    trial.facts[NOVELTY] = novelty
+def project(pending: int, terms: Terms, fit: Fit, trial: Trial) -> float:
+    """Orthonormalise a tried term against the fit and those tried before. Return the share of it that is new."""
+    term, top = trial.terms[pending], span(terms.owners)
+    correlations, loadings, left = terms.gram[term], trial.loadings[pending], trial.left[pending]
+    for other in range(len(loadings)):
+        loadings[other] = 0.0
+    for other in range(top):
+        if fit.inverse[other, other]:
+            add_multiple(loadings[:top], fit.inverse[other], correlations[other])
+    for earlier in range(pending):
+        overlap = 0.0
+        for other in range(top):
+            overlap += trial.loadings[earlier, other] * correlations[other]
+        add_multiple(loadings[:top], trial.loadings[earlier], overlap)
+    novelty = 1.0
+    for output in range(len(left)):
+        left[output] = terms.cross[term, output]
+    for other in range(top):
+        novelty -= loadings[other] * correlations[other]
+        add_multiple(left, terms.cross[other], -loadings[other])
+    loadings[term], scale = -1.0, 1 / math.sqrt(max(novelty, 1e-12))
+    for other in range(top):
+        loadings[other] *= scale
+    for output in range(len(left)):
+        left[output] *= scale
     return novelty
 
 
 @step
-def fill_losses(loss_weights: Array, fit: Fit, trial: Trial, weight: float, out: Array) -> None:
-    """Fill in each member's loss, with the newcomer in if `weight` is 1 / its novelty, or without it if 0."""
-    for slot in range(len(out)):
-        out[slot] = 0.0
-    for label in range(len(loss_weights)):
-        loss_weight, shift = loss_weights[label], trial.left[label] * weight
-        for slot in range(len(out)):
-            out[slot] += loss_weight * (fit.slopes[label, slot] - shift * trial.loadings[slot]) ** 2
-    for slot in range(len(out)):
-        diagonal = fit.inverse[slot, slot]
-        out[slot] = out[slot] / (diagonal + trial.loadings[slot] ** 2 * weight) if diagonal else 0.0
+def update(loadings: Array, left: Array, sign: float, fit: Fit) -> None:
+    for term in range(len(loadings)):
+        add_multiple(fit.inverse[term, : len(loadings)], loadings, sign * loadings[term])
+        add_multiple(fit.slopes[term], left, -sign * loadings[term])
+    for output in range(len(left)):
+        fit.unexplained[output] -= sign * left[output] ** 2
 
 
 @step
-def add_outer(matrix: Array, column: Array, row: Array, factor: float) -> None:
-    for i in range(len(column)):
-        if column[i]:
-            multiple = column[i] * factor
-            for j in range(len(row)):
-                matrix[i, j] += multiple * row[j]
+def leave(term: int, terms: Terms, fit: Fit, trial: Trial) -> None:
+    """Take a term out of the fit, and free it. Nothing may be on trial."""
+    loadings, left, scale = trial.loadings[0, : span(terms.owners)], trial.left[0], fit.inverse[term, term] ** -0.5
+    for other in range(len(loadings)):
+        loadings[other] = fit.inverse[term, other] * scale
+    for output in range(len(left)):
+        left[output] = -fit.slopes[term, output] * scale
+    update(loadings, left, -1.0, fit)
+    for other in range(len(loadings)):
+        fit.inverse[term, other] = fit.inverse[other, term] = 0.0
+    for output in range(len(left)):
+        fit.slopes[term, output] = 0.0
+    terms.owners[term] = NOBODY
 
 
 @step
-def store(slot: int, rows: Array, bins: Array, table: Array, cross: Array, fit: Fit, trial: Trial) -> None:
-    """Write the newcomer's code and products into a free slot."""
-    if len(rows) < len(fit.codes):
-        for row in range(len(fit.codes)):
-            fit.codes[row, slot] = 0
-    for i in range(len(rows)):
-        fit.codes[rows[i], slot] = table[bins[i]]
-    for other in range(len(fit.gram)):
-        fit.gram[slot, other] = fit.gram[other, slot] = trial.correlations[other]
-    for label in range(len(cross)):
-        fit.cross[slot, label] = cross[label]
-    fit.gram[slot, slot], fit.totals[slot], fit.scales[slot] = 1.0, trial.facts[TOTAL], trial.facts[SCALE]
-
-
-@step
-def enter(slot: int, fit: Fit, trial: Trial) -> None:
-    """Take the projected newcomer into the inverse and the slopes."""
-    trial.loadings[slot] = -1.0
-    add_outer(fit.inverse, trial.loadings, trial.loadings, 1 / trial.facts[NOVELTY])
-    add_outer(fit.slopes, trial.left, trial.loadings, -1 / trial.facts[NOVELTY])
-
-
-@step
-def leave(slot: int, loss_weights: Array, fit: Fit, trial: Trial) -> None:
-    """Take a member out, leave its slot all zeros, and bring the others' losses up to date."""
-    for other in range(len(fit.inverse)):
-        trial.loadings[other] = fit.inverse[slot, other]
-    for label in range(len(trial.left)):
-        trial.left[label] = fit.slopes[label, slot]
-    factor = -1 / fit.inverse[slot, slot]
-    add_outer(fit.inverse, trial.loadings, trial.loadings, factor)
-    add_outer(fit.slopes, trial.left, trial.loadings, factor)
-    for other in range(len(fit.inverse)):
-        fit.inverse[slot, other] = fit.inverse[other, slot] = fit.gram[slot, other] = fit.gram[other, slot] = 0.0
-    for label in range(len(trial.left)):
-        fit.slopes[label, slot] = fit.cross[slot, label] = 0.0
-    fit.totals[slot] = fit.scales[slot] = 0.0
-    fill_losses(loss_weights, fit, trial, 0.0, fit.losses)
-
-
-@step
-def refit(fit: Fit, trial: Trial) -> None:
-    """Build the inverse and the slopes again from the exact products, which clears their round-off."""
-    for slot in range(len(fit.inverse)):
+def refit(squares: Array, terms: Terms, fit: Fit, trial: Trial) -> float:
+    """Build the fit again from the exact products, which clears its round-off. Return the least novelty."""
+    for term in range(len(fit.inverse)):
         for other in range(len(fit.inverse)):
-            fit.inverse[slot, other] = 0.0
-        for label in range(len(fit.slopes)):
-            fit.slopes[label, slot] = 0.0
-    for slot in range(len(fit.inverse)):
-        if fit.scales[slot]:
-            project(fit.gram[slot], fit.cross[slot], fit, trial)
-            enter(slot, fit, trial)
+            fit.inverse[term, other] = 0.0
+        for output in range(len(squares)):
+            fit.slopes[term, output], fit.unexplained[output] = 0.0, squares[output]
+    least = 1.0
+    for term in range(len(fit.inverse)):
+        if terms.owners[term] != NOBODY:
+            trial.terms[0] = term
+            least = min(least, project(np.int64(0), terms, fit, trial))
+            update(trial.loadings[0, : span(terms.owners)], trial.left[0], 1.0, fit)
+    return least
 
 
-def forward_gains(fit: Fit, loss_weights: Array, slots: list[int]) -> list[float]:
-    """Pick the members greedily, and return what each added when it was picked. Ties go to the earlier slot listed."""
-    gains = np.empty(len(slots))
-    _pick_greedily(
-        fit.gram[np.ix_(slots, slots)], np.ascontiguousarray(fit.cross[slots] * np.sqrt(loss_weights)), gains
-    )
+@step
+def drop_squares(group: Array, pending: int, fit: Fit, trial: Trial, out: Array) -> None:
+    """Fill in what each output would lose without a group of terms, with the tried ones in (Wald's form, by Cholesky)."""
+    block, solved = trial.block, trial.solved
+    for output in range(len(out)):
+        out[output] = 0.0
+    for i in range(len(group)):
+        row = solved[i]
+        for output in range(len(out)):
+            row[output] = fit.slopes[group[i], output]
+        for tried in range(pending):
+            add_multiple(row, trial.left[tried], -trial.loadings[tried, group[i]])
+        for j in range(i + 1):
+            entry = fit.inverse[group[i], group[j]]
+            for tried in range(pending):
+                entry += trial.loadings[tried, group[i]] * trial.loadings[tried, group[j]]
+            for earlier in range(j):
+                entry -= block[i, earlier] * block[j, earlier]
+            block[i, j] = entry / block[j, j] if j < i else math.sqrt(max(entry, 1e-12))
+            if j < i:
+                add_multiple(row, solved[j], -block[i, j])
+        scale = 1 / block[i, i]
+        for output in range(len(out)):
+            row[output] *= scale
+            out[output] += row[output] ** 2
+
+
+def forward_gains(terms: Terms, loss_weights: Array, order: Array, slots: list[int]) -> list[float]:
+    """Return what each member adds in a forward selection. Ties go to the earlier slot listed.
+
+    `order` lists the terms in use. A product counts for the second of its two members.
+    """
+    places = np.zeros(max(slots, default=0) + 1, np.int64)
+    places[slots] = np.arange(len(slots))
+    owners, partners = terms.owners[order], terms.partners[order]
+    needs = places[np.array([owners, np.where(partners == NOBODY, owners, partners)])]
+    gains = np.full(len(slots), -1.0)
+    cross = np.ascontiguousarray(terms.cross[order] * np.sqrt(loss_weights))
+    room = np.empty((MOST_TERMS, len(order) + cross.shape[1])), np.empty((len(slots), MOST_TERMS + 1), np.int64)
+    _forward_selection(np.hstack([terms.gram[np.ix_(order, order)], cross]), needs.copy(), *room, gains)
     return list(gains.tolist())
 
 
 @bare_kernel
-def _pick_greedily(gram: Array, cross: Array, gains: Array) -> None:
-    """Each pick is projected out of the members that still wait, and marked as `PICKED` on the diagonal."""
+def _forward_selection(matrix: Array, needs: Array, room: Array, groups: Array, gains: Array) -> None:
+    """`matrix` has each term's products with the terms, then the outputs. Each pick is eliminated from the others."""
+    count = len(matrix)
     for _ in range(len(gains)):
-        best, most = 0, 0.0
         for member in range(len(gains)):
-            if gram[member, member] > PICKED:
-                explained = 0.0
-                for product in cross[member]:
-                    explained += product * product
-                gains[member] = explained / (gram[member, member] if gram[member, member] > 1e-12 else 1e-12)
-                most = gains[member] if gains[member] > most else most
-        for member in range(len(gains) - 1, -1, -1):
-            if gram[member, member] > PICKED and gains[member] >= most * (1 - 1e-9):
-                best = member
-        pivot, gram[best, best] = gram[best, best], PICKED
+            groups[member, -1] = 0
+        for term in range(count):
+            first, second = needs[0, term], needs[1, term]
+            member = second if gains[first] >= 0 else first
+            if gains[member] < 0 and (first == second or gains[first + second - member] >= 0):
+                groups[member, groups[member, -1]] = term
+                groups[member, -1] += 1
+        best, most = NOBODY, -1.0
         for member in range(len(gains)):
-            if gram[member, member] > PICKED and pivot > 1e-12:
-                loading = gram[best, member] / pivot
-                for label in range(cross.shape[1]):
-                    cross[member, label] -= loading * cross[best, label]
-                for other in range(len(gains)):
-                    gram[member, other] -= loading * gram[best, other]
+            if gains[member] < 0:
+                gain = _block_gain(matrix, groups[member, : groups[member, -1]], room)
+                if gain > most + 1e-9 * abs(most):
+                    best, most = member, gain
+        gains[best] = most
+        for term in groups[best, : groups[best, -1]]:
+            for other in range(count):
+                if other != term and matrix[other, other] > 0 and matrix[term, term] > 1e-12:
+                    add_multiple(matrix[other], matrix[term], -matrix[term, other] / matrix[term, term])
+            matrix[term, term] = 0.0
+
+
+@step
+def _block_gain(matrix: Array, group: Array, room: Array) -> float:
+    """Return what a group of terms explains, by Gaussian elimination on a copy of their products."""
+    size, outputs, gain = len(group), matrix.shape[1] - len(matrix), 0.0
+    for i in range(size):
+        row = room[i, : size + outputs]
+        for j in range(size):
+            row[j] = matrix[group[i], group[j]]
+        for output in range(outputs):
+            row[size + output] = matrix[group[i], len(matrix) + output]
+        for j in range(i):
+            add_multiple(row, room[j], -row[j] / max(room[j, j], 1e-12))
+        for output in range(outputs):
+            gain += row[size + output] ** 2 / max(row[i], 1e-12)
+    return gain

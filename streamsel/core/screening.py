@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from streamsel._jit import bare_kernel, step
-from streamsel.core.binning import IDENTIFIER, ORDERED, Binned, BinScratch, bin_columns
+from streamsel.core.binning import IDENTIFIER, NO_FINE, ORDERED, Binned, BinScratch, bin_columns
 from streamsel.core.blocks import Block
 from streamsel.core.coding import Code, equal_steps, label_products
 from streamsel.core.counting import Counts, PackedLabels, count_column
@@ -53,10 +53,12 @@ class Screen:
         return self._fill(block, self._one)
 
     def room(self, columns: int, values: int) -> Screened:
-        return Screened(Binned.empty(columns, values, self._rows), np.empty((3, columns)))
+        return Screened(
+            Binned.empty(columns, values, self._rows, self._target.fineness != NO_FINE), np.empty((3, columns))
+        )
 
     def _fill(self, block: Block, out: Screened) -> Screened:
-        bin_columns(block, self._scratch, out.binned)
+        bin_columns(block, self._scratch, self._target.fineness, out.binned)
         measure_columns(out.binned, self._target, self._counts, self._code, out.measures)
         return out
 
@@ -126,6 +128,6 @@ def trend_statistic(width: int, target: PackedLabels, counts: Counts, code: Code
 def bin_spread(b: int, target: PackedLabels, counts: Counts) -> float:
     """Return the share of the labels' variance that lies in how far one bin's rates are from the whole's."""
     share, spread = counts.sizes[b] / target.rows, 0.0
-    for label in range(len(target.loss_weights)):
+    for label in range(len(target.weights)):
         spread += target.loss_weights[label] * (counts.hits[b, label] - share * target.positives[label]) ** 2
     return float(spread / counts.sizes[b])

@@ -13,8 +13,9 @@ from streamsel.core.blocks import checked_column, column_block, table_blocks
 from streamsel.core.counting import PackedLabels
 from streamsel.core.decisions import OUTCOMES, Decision, Decisions, Outcome, Pick, Verdicts
 from streamsel.core.graph import label_weights
+from streamsel.core.loop import MOVES
 from streamsel.core.members import Members
-from streamsel.core.screening import Screen
+from streamsel.core.screening import RELEVANCE, Screen
 from streamsel.core.settings import ALPHA, checked_settings
 from streamsel.data.scalars import plain_name
 from streamsel.data.streams import Array
@@ -94,7 +95,7 @@ class StreamSelector:
         return Decisions(verdicts)
 
     def remove(self, name: Hashable) -> Decision:
-        """Retract a feature. Nothing changes if it is not a member, and those that it replaced do not come back."""
+        """Retract a feature. If it was a member, the reserve is offered its place."""
         return self._members.retract(plain_name(name))
 
     @property
@@ -103,12 +104,16 @@ class StreamSelector:
         return list(self.scores)
 
     @property
+    def reserve(self) -> list[Hashable]:
+        """The runners-up that may come back, in order of arrival."""
+        return list(self._members.reserve)
+
+    @property
     def scores(self) -> dict[Hashable, float]:
         """Each member's part of `explained` under the joint rule, or its relevance under the pairwise one."""
         members = self._members
-        slots = [member.slot for member in members.by_name.values()]
-        if self._ranked[0] != (key := [member.arrival for member in members.by_name.values()]):
-            pairs = zip(members.by_name, members.rule.scores(slots, members.slots, members.target), strict=True)
+        if self._ranked[0] != (key := members.tally.item(MOVES)):
+            pairs = zip(members.by_name, members.scores(), strict=True)
             # Rounding keeps round-off from breaking a tie, which goes to the earlier arrival.
             self._ranked = key, dict(sorted(pairs, key=lambda pair: -round(pair[1], 12)))
         return dict(self._ranked[1])
@@ -119,8 +124,8 @@ class StreamSelector:
         picks, slots = [], self._members.slots
         for name, score in self.scores.items():
             slot, _, reason = self._members.by_name[name]
-            labels = top_labels(slots.information[slot], self.labels.names)
-            picks.append(Pick(name, score, float(slots.relevance[slot]), labels, reason))
+            labels = top_labels(slots.information[slot], self.labels)
+            picks.append(Pick(name, score, float(slots.measures[RELEVANCE, slot]), labels, reason))
         return picks
 
     @property
@@ -132,7 +137,7 @@ class StreamSelector:
     @property
     def label_weights(self) -> dict[Hashable, float]:
         """Each label's PageRank on the label correlation graph. They sum to 1."""
-        return dict(zip(self.labels.names, self._members.target.weights.tolist(), strict=True))
+        return dict(zip(self.labels.shown, np.bincount(self.labels.nodes, self.target.weights).tolist(), strict=True))
 
     @property
     def explained(self) -> float:
@@ -219,7 +224,8 @@ def shortfall(k: int | None, found: int) -> str | None:
     return f"Found {found:,} of the {k:,} features asked for; the others would add nothing."
 
 
-def top_labels(information: Array, names: list[Hashable]) -> tuple[Hashable, ...]:
+def top_labels(information: Array, labels: Targets) -> tuple[Hashable, ...]:
     """Name up to three labels that a feature tells most about."""
+    information, names = np.bincount(labels.nodes, information), labels.shown
     order = np.argsort(-information, kind="stable")[:3]
     return tuple(names[label] for label in order if information[label] > information[order[0]] / 3)

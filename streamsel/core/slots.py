@@ -1,55 +1,109 @@
-"""What the loop and both rules know of the members. A member has a slot, and is known by its place in the stream."""
+"""What the loop and both rules know of the members and the reserve. Each has a slot, and is known by its place in the stream."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from streamsel._jit import step
+from streamsel.core.binning import Binned, Entries
 from streamsel.data.streams import Array
 
 NOBODY = -1
-TIE = 1e-9
+TIE = 1e-7
 
 
 class Slots(NamedTuple):
-    """For each slot: its member's arrival, from 1, or 0 if it is free; its relevance; its information on each label."""
+    """For each slot: its member's arrival, from 1, or else in `waiting` that of its runner-up, with a priority.
+
+    It holds the feature's `measures` from screening, its `information` on each label, and its column: the `bins`
+    and any `fine` value in every row, and in `layouts` the rows listed, the base, the width and the kind.
+    """
 
     arrivals: Array
-    relevance: Array
+    waiting: Array
+    priorities: Array
+    measures: Array
     information: Array
+    layouts: Array
+    bins: Array
+    fine: Array
+    offers: Array
 
     @staticmethod
-    def empty(labels: int, capacity: int) -> Slots:
-        return Slots(np.zeros(capacity, np.int64), np.zeros(capacity), np.zeros((capacity, labels)))
+    def empty(rows: int, labels: int, has_fine: bool, capacity: int) -> Slots:
+        facts = np.zeros(capacity), np.zeros((3, capacity)), np.zeros((capacity, labels))
+        columns = np.zeros((capacity, rows), np.uint8), np.zeros((capacity, rows * has_fine), np.int16)
+        places, layouts = np.zeros((2, capacity), np.int64), np.zeros((capacity, 4), np.int64)
+        return Slots._make([*places, *facts, layouts, *columns, np.zeros(capacity)])
 
 
 class Candidate(NamedTuple):
-    """An arriving feature. If kept it takes `slot`, as the stream's `entry`-th.
+    """A feature in `slot`, offered after `seen` arrivals. If kept it is the stream's `entry`-th.
 
-    It finds every place taken (`full`), or a `spare` one that k says to fill, or neither.
+    It may not replace the member whose arrival is `protected`. `residual` is its log chance on the residuals, or
+    NaN. It finds every place taken (`full`), or a `spare` one that k says to fill, or neither.
     """
 
     column: int
-    arrival: int
+    seen: int
     slot: int
     entry: int
+    protected: int
     relevance: float
     ceiling: float
+    residual: float
     full: bool
     spare: bool
 
 
 class Weighing(NamedTuple):
-    """A rule's answers on a relevant feature. The last three are slots, or `NOBODY`.
+    """A rule's answers on a relevant feature. The three in the middle are slots, or `NOBODY`.
 
     `replaced_by` already holds what the feature has, `outranked_by` is the weakest member and still worth more,
-    and `rival` is the first to leave if the feature is kept.
+    and `rival` is the first to leave if the feature is kept. `evidence` is what it adds, in units of noise.
     """
 
     significant: bool
     replaced_by: int
     outranked_by: int
     rival: int
+    evidence: float
+
+
+@step
+def free_slot(slots: Slots) -> int:
+    slot = 0
+    while slots.arrivals[slot] or slots.waiting[slot]:
+        slot += 1
+    return slot
+
+
+@step
+def pack(slot: int, column: Entries, slots: Slots) -> None:
+    """Hold a column in a slot."""
+    bins, fine, layout, rows = slots.bins[slot], slots.fine[slot], slots.layouts[slot], column.rows
+    layout[0], layout[1], layout[2], layout[3] = len(rows), column.base, column.width, column.kind
+    for row in range(len(bins)):
+        bins[row] = column.base
+    for row in range(len(fine)):
+        fine[row] = 0
+    for i in range(len(rows)):
+        bins[rows[i]] = column.bins[i]
+    for i in range(len(column.fine)):
+        fine[rows[i]] = column.fine[i]
+
+
+@step
+def unpack(slot: int, slots: Slots, out: Binned) -> None:
+    """List the column in a slot as screening did."""
+    bins, fine, layout, count = slots.bins[slot], slots.fine[slot], slots.layouts[slot], np.uint64(0)
+    base = layout[1] if layout[0] < len(bins) else NOBODY
+    for row in range(len(bins)):
+        out.rows[count], out.bins[count] = row, bins[row]
+        count += np.uint64(bins[row] != base)
+    for i in range(np.int64(count) if len(fine) else 0):
+        out.fine[i] = fine[out.rows[i]]
+    out.starts[1], out.bases[0], out.widths[0], out.kinds[0] = count, layout[1], layout[2], layout[3]
 
 
 @step
@@ -59,13 +113,13 @@ def exceeds(a: float, b: float) -> bool:
 
 
 @step
-def cheapest(worths: Array, arrivals: Array) -> int:
+def cheapest(worths: Array, arrivals: Array, protected: int) -> int:
     """Return the member with the least finite worth. Among equals the latest arrival is the one to go."""
     least, chosen, latest = np.inf, NOBODY, 0
     for slot in range(len(worths)):
-        if arrivals[slot] and worths[slot] < least:
+        if 0 < arrivals[slot] != protected and worths[slot] < least:
             least = worths[slot]
     for slot in range(len(worths)):
-        if least < np.inf and not exceeds(worths[slot], least) and arrivals[slot] > latest:
+        if least < np.inf and not exceeds(worths[slot], least) and latest < arrivals[slot] != protected:
             chosen, latest = slot, arrivals[slot]
     return chosen

@@ -15,7 +15,7 @@ import numpy as np
 from streamsel.core.counting import PackedLabels
 from streamsel.core.decisions import KEPT, OUTCOMES, Outcome
 from streamsel.core.loop import RELEVANT, SEEN
-from streamsel.core.members import SLOT_STEP, Member, Members
+from streamsel.core.members import Member, Members
 from streamsel.core.names import dump_name, load_name
 from streamsel.core.settings import checked_settings
 from streamsel.data.index import RowIndex
@@ -24,6 +24,7 @@ from streamsel.data.targets import Targets
 from streamsel.limits import MAX_K, MAX_LABELS, MAX_ROWS
 
 SIGNATURE = b"streamsel selector\n"
+SLOT_STEP = 32
 VERSION = 1
 HEADER = struct.Struct(f"<{len(SIGNATURE)}sHI")
 

@@ -17,13 +17,19 @@ from streamsel.limits import MAX_CLASS_CELLS, MAX_LABELS, MAX_ROWS, check_limit
 
 QUANTILE_CLASSES = 5
 MOST_NUMBERED_CLASSES = 100
+# A numeric target is clipped at this share of each tail, and held as whole numbers up to this size.
+TAIL, LARGEST_NUMBER = 0.002, 2**20
 LEFT_OUT = "Rows left out for a missing label: {:,}."
 NO_VARIETY = "the labels are the same, or missing, in every row"
 
 
 @dataclass(eq=False)
 class Targets:
-    """The rows with no missing label. Row i carries the labels `indices[starts[i]:starts[i + 1]]`."""
+    """The rows with no missing label. Row i carries the labels `indices[starts[i]:starts[i + 1]]`.
+
+    A numeric target is a row of `numbers`, named in `number_names`, and also labels for its classes, whose `sources`
+    name that row; other labels have -1. It is `coded` if its values are few and whole, and so may be class codes.
+    """
 
     starts: Array
     indices: Array
@@ -31,6 +37,27 @@ class Targets:
     rows: int
     kept: Array | None = None
     index: RowIndex = field(default_factory=RowIndex)
+    numbers: Array = field(default_factory=lambda: np.empty((0, 1), np.int32))
+    number_names: list[Hashable] = field(default_factory=list)
+    coded: list[bool] = field(default_factory=list)
+    sources: Array = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @cached_property
+    def nodes(self) -> Array:
+        """For each label, its place among `shown`."""
+        sources = self.sources if len(self.numbers) else np.full(len(self.names), -1)
+        is_amount = np.append(np.logical_not(self.coded), False)[sources]
+        return np.cumsum(~is_amount | (np.diff(sources, prepend=-1) != 0)) - 1
+
+    @cached_property
+    def shown(self) -> list[Hashable]:
+        """The names that users know: a numeric target's own, in the place of its quantile classes."""
+        firsts = np.flatnonzero(np.diff(self.nodes, prepend=-1)).tolist()
+        sources = self.sources[firsts].tolist() if len(self.numbers) else [-1] * len(firsts)
+        pairs = zip(firsts, sources, strict=True)
+        return [
+            self.names[at] if source < 0 or self.coded[source] else self.number_names[source] for at, source in pairs
+        ]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -76,6 +103,15 @@ class Targets:
         return matrix
 
 
+class Amount(NamedTuple):
+    """A numeric target, and the places of its classes among the labels."""
+
+    name: Hashable
+    values: Array
+    classes: slice
+    coded: bool
+
+
 class TargetTable(NamedTuple):
     """The columns as they were given, and the rows that have a target at all.
 
@@ -95,18 +131,36 @@ def as_targets(labels: Any) -> Targets:
     if not (table.rows and table.width):
         raise ValueError(NO_VARIETY if table.rows else "labels must be a matrix or a vector, and have no rows")
     check_limit("labels", table.width, MAX_LABELS)
+    amounts: list[Amount] = []
     if is_binary := table.width > 1 and not isinstance(table.storage, list):
         (rows, places, values), names = _entries(table.storage), list(table.keys)
         is_binary = bool((np.isnan(values) | (values == 1)).all())
     if not is_binary:
-        rows, places, values, names = _column_entries(table, named, known)
+        rows, places, values, names = _column_entries(table, named, known, amounts)
     check_distinct(names, "labels")
     complete = known & (np.bincount(rows[np.isnan(values)], minlength=table.rows) == 0)
     if not complete.any():
         raise ValueError(f"each of the {table.rows:,} rows has a missing label")
     kept, sizes = None if complete.all() else np.flatnonzero(complete), np.bincount(rows, minlength=table.rows)
     starts = np.concatenate(([0], sizes[complete].cumsum()))
-    return Targets(starts, places[complete[rows]].astype(np.uint16), names, table.rows, kept, RowIndex(table.index))
+    targets = Targets(starts, places[complete[rows]].astype(np.uint16), names, table.rows, kept, RowIndex(table.index))
+    sources, numbers = np.full(len(names), -1), []
+    for name, values, classes, coded in amounts:
+        if np.count_nonzero(targets.positives[classes]) > 1 and (whole := _winsorised(values[complete])).any():
+            sources[classes] = len(numbers)
+            numbers.append(whole)
+            targets.number_names.append(name)
+            targets.coded.append(coded)
+    return replace(targets, numbers=np.array(numbers), sources=sources) if numbers else targets
+
+
+def _winsorised(values: Array) -> Array:
+    """Clip the tails, unless they are all that varies, and scale to whole numbers."""
+    finite = values[np.isfinite(values)] / 4  # Quarters cannot overflow.
+    low, high = np.quantile(finite, [TAIL, 1 - TAIL], method="nearest") if len(finite) else (0, 0)
+    if low == high and len(finite):
+        low, high = finite.min(), finite.max()
+    return np.asarray(np.rint((np.clip(values / 4, low, high) - low) / (high - low or 1) * LARGEST_NUMBER), np.int32)
 
 
 def target_table(labels: Any) -> TargetTable:
@@ -192,8 +246,10 @@ def _entries(matrix: Any) -> tuple[Array, Array, Array]:
     return rows, places, matrix[rows, places]
 
 
-def _column_entries(table: Table, named: bool | None, known: Array) -> tuple[Array, Array, Array, list[Hashable]]:
-    """Make one label of each column of truth values, and one of each class in the others."""
+def _column_entries(
+    table: Table, named: bool | None, known: Array, amounts: list[Amount]
+) -> tuple[Array, Array, Array, list[Hashable]]:
+    """Make one label of each column of truth values, and one of each class in the others. List the `amounts`."""
     entries, names, class_cells = [], list[Hashable](), 0
     for name, column, is_categorical in zip(table.keys, table.columns(), table.categorical, strict=True):
         alone = table.width == 1
@@ -207,10 +263,12 @@ def _column_entries(table: Table, named: bool | None, known: Array) -> tuple[Arr
                 names.append(name)
                 continue
             check_limit("values in columns that are not 0/1", class_cells := class_cells + table.rows, MAX_CLASS_CELLS)
-            classes, levels = _classes(column, bool(is_categorical), known)
+            classes, levels, numbers, coded = _classes(column, bool(is_categorical), known)
         except ValueError as error:
             raise ValueError(f"{'the target' if alone else f'label {name!r}'}: {error}") from None
         entries.append((np.arange(table.rows), len(names) + np.maximum(classes, 0), np.where(classes < 0, np.nan, 1)))
+        if numbers is not None:
+            amounts.append(Amount(name, numbers, slice(len(names), len(names) + len(levels)), coded))
         names += levels if alone else [f"{name}={level}" for level in levels]
         check_limit("classes", len(names), MAX_LABELS)
     rows, places, values = map(np.concatenate, zip(*entries, strict=True))
@@ -218,21 +276,22 @@ def _column_entries(table: Table, named: bool | None, known: Array) -> tuple[Arr
     return rows[order], places[order], values[order], names
 
 
-def _classes(column: Values, is_categorical: bool, known: Array) -> tuple[Array, list[Hashable]]:
-    """Return each row's class, or -1 for missing, and the classes' names."""
+def _classes(column: Values, is_categorical: bool, known: Array) -> tuple[Array, list[Hashable], Array | None, bool]:
+    """Return each row's class, or -1 for missing, the classes' names, any numbers, and whether those may be codes."""
     measured = column if is_categorical else settle(column)
     values = np.where(known, measured.dense(), np.nan)
     distinct = np.unique(values[values == values])
     if not (is_categorical or measured.levels is not None or _are_classes(distinct, len(values))):
         classes, names = _cut_at_quantiles(values, distinct)
-        return np.where(values == values, classes, -1), names
+        return np.where(values == values, classes, -1), names, values, False
     if measured is not column:
         return _classes(column, True, known)
     names = [int(value) if value.is_integer() else value for value in distinct.tolist()]
     if column.levels:
         check_codes(distinct, len(column.levels))
         names = [plain_name(column.levels[int(code)]) for code in distinct]
-    return np.where(values == values, np.searchsorted(distinct, values), -1), names
+    numbers = values if len(distinct) > 2 and not is_categorical and column.levels is None else None
+    return np.where(values == values, np.searchsorted(distinct, values), -1), names, numbers, True
 
 
 def _are_classes(distinct: Array, rows: int) -> bool:
@@ -244,7 +303,10 @@ def _are_classes(distinct: Array, rows: int) -> bool:
 def _cut_at_quantiles(values: Array, distinct: Array) -> tuple[Array, list[Hashable]]:
     shares = np.arange(1, QUANTILE_CLASSES) / QUANTILE_CLASSES
     tops = np.nanquantile(values, shares, method="lower")
-    # A value that fills the top quantiles is cut from the values below it.
+    if len(ties := tops[1:][tops[1:] == tops[:-1]]):
+        # A value that fills several quantiles, as 0 does among amounts, is one class, and the others are cut anew.
+        others = np.nanquantile(values[values != ties[0]], [0.25, 0.5, 0.75], method="lower")
+        tops = np.concatenate([others, distinct[distinct <= ties[0]][-2:]])
     tops = np.unique(np.minimum(tops, distinct[-2]))
     edges = [-np.inf, *tops.tolist(), np.inf]
     return np.searchsorted(tops, values), [f"({edges[i]}, {edges[i + 1]}]" for i in range(len(tops) + 1)]

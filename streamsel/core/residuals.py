@@ -1,0 +1,302 @@
+"""Score tests of a column against what the members leave unexplained, alone and in a product with a member."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsel._jit import step
+from streamsel.core.binning import FINEST, MISSING, MOST_BINS, ORDERED, Entries
+from streamsel.core.counting import PackedLabels
+from streamsel.core.information import log_chance
+from streamsel.core.regression import Fit
+from streamsel.core.slots import NOBODY, Slots
+from streamsel.core.terms import LARGEST_RANK, Terms, span
+from streamsel.data.streams import Array
+
+PROBES, MOST_OUTPUTS = 32, 4
+# A probe is a byte a row: this many steps to a standard deviation, and so clipped at four.
+UNIT = 31.0
+# An output is probed if it has this share of the loss that is left on the worst.
+WORTH_PROBING = 0.25
+# A split lies between cells of this many fine steps.
+CELL = 4
+SUM, VARIANCE, SKEW = range(3)
+
+
+class Probes(NamedTuple):
+    """`values[row, probe]` is the residual of one of the `outputs`, times the ranks of one of the `partners` if any.
+
+    Unused probes have no output. `moments` describe each, and `units` is a step in the output's own measure.
+    The rest is of the column last tested: its bins' `sizes`, mean fine values, `ranks`, the `sums` of each probe in
+    them, and the log `chances` of what each probe found beyond a trend, with the `freedoms` that it took.
+    The last three are room to work.
+    """
+
+    values: Array
+    outputs: Array
+    partners: Array
+    moments: Array
+    sizes: Array
+    centres: Array
+    ranks: Array
+    sums: Array
+    chances: Array
+    freedoms: Array
+    cells: Array
+    residuals: Array
+    coefficients: Array
+
+    @staticmethod
+    def empty(rows: int, capacity: int) -> Probes:
+        probes = np.zeros((rows, PROBES), np.int8), *np.full((2, PROBES), NOBODY), np.zeros((3, PROBES))
+        column = np.zeros(MOST_BINS, np.int64), *np.zeros((2, MOST_BINS)), np.zeros((MOST_BINS, PROBES), np.int32)
+        return Probes(
+            *probes,
+            *column,
+            *np.zeros((2, PROBES)),
+            np.zeros((2, 2 * FINEST // CELL + 1), np.int64),
+            np.zeros(rows),
+            np.zeros(capacity, np.int32),
+        )
+
+
+@step
+def next_best(scores: Array, ties: Array, taken: Array) -> int:
+    """Return the place of the highest positive score that is not taken. Of equals, the least of `ties` wins."""
+    best = NOBODY
+    for place in range(len(scores)):
+        if scores[place] > 0 and (
+            best == NOBODY
+            or scores[place] > scores[best] * (1 + 1e-9)
+            or (scores[place] > scores[best] * (1 - 1e-9) and ties[place] < ties[best])
+        ):
+            is_free = True
+            for i in range(len(taken)):
+                is_free &= taken[i] != place
+            best = place if is_free else best
+    return best
+
+
+@step
+def fill_residuals(output: int, target: PackedLabels, terms: Terms, fit: Fit, probes: Probes) -> None:
+    """Fill in one output's residuals, in standard deviations. Whole coefficients let the sums vectorise."""
+    top, out, codes, labels = span(terms.owners), probes.residuals, terms.codes, len(target.weights)
+    coefficients, largest, intercept = probes.coefficients[:top], 1e-300, target.means[output]
+    for term in range(top):
+        largest = max(largest, abs(fit.slopes[term, output] * terms.scales[term]))
+    unit = largest / 2**24
+    for term in range(top):
+        coefficients[term] = np.rint(fit.slopes[term, output] * terms.scales[term] / unit)
+        intercept -= unit * coefficients[term] * terms.totals[term] / len(out)
+    scale = math.sqrt(len(out) / fit.unexplained[output])
+    for row in range(len(out)):
+        fitted, observed = 0, 0
+        for term in range(top):
+            fitted += np.int64(codes[row, term]) * np.int64(coefficients[term])
+        if output >= labels:
+            observed = target.numbers[output - labels, row]
+        else:
+            for at in range(target.starts[row], target.starts[row + 1]):
+                observed += target.indices[np.uint64(at)] == output
+        out[row] = (observed - intercept - unit * fitted) * scale
+
+
+@step
+def build_probes(
+    losses: Array,
+    worths: Array,
+    ranks: Array,
+    target: PackedLabels,
+    terms: Terms,
+    fit: Fit,
+    slots: Slots,
+    probes: Probes,
+) -> None:
+    """Probe the outputs with the most loss left, alone and with the members of most worth. `losses` is room."""
+    outputs, partners, values, count = probes.outputs, probes.partners, probes.values, 0
+    for output in range(len(losses)):
+        is_open = fit.unexplained[output] > 1e-6 * target.squares[output]
+        losses[output] = target.loss_weights[output] * fit.unexplained[output] * is_open
+    for probe in range(PROBES):
+        outputs[probe] = partners[probe] = NOBODY
+    while count < MOST_OUTPUTS:
+        output = next_best(losses, target.places, outputs[:count])
+        if output == NOBODY or (count and losses[output] < WORTH_PROBING * losses[outputs[0]]):
+            break
+        outputs[count] = output
+        fill_residuals(output, target, terms, fit, probes)
+        for row in range(len(values)):
+            values[row, count] = np.rint(min(max(probes.residuals[row] * UNIT, -127.0), 127.0))
+        count += 1
+    for first in range(count, PROBES - count + 1 if count else 0, max(count, 1)):
+        partner = next_best(worths, slots.arrivals, partners[:first])
+        if partner != NOBODY:
+            theirs, bins = ranks[partner], slots.bins[partner]
+            for probe in range(count):
+                outputs[first + probe], partners[first + probe] = outputs[probe], partner
+                for row in range(len(values)):
+                    values[row, first + probe] = (values[row, probe] * theirs[bins[row]] + 64) >> 7
+    fill_moments(values, probes.sums, probes.moments)
+
+
+@step
+def fill_moments(values: Array, room: Array, moments: Array) -> None:
+    """Fill in each probe's sum, its variance, and its mean absolute cube over that variance."""
+    for power in range(3):
+        for probe in range(PROBES):
+            moments[power, probe], room[power, probe] = 0.0, 0
+    for first in range(0, len(values), 1024):
+        some = values[first : first + 1024]
+        for row in range(len(some)):
+            for probe in range(values.shape[1]):
+                value = some[row, probe]
+                room[SUM, probe] += value
+                room[VARIANCE, probe] += value * value
+                room[SKEW, probe] += value * value * abs(np.int32(value))
+        for power in range(3):
+            for probe in range(PROBES):
+                moments[power, probe] += room[power, probe]
+                room[power, probe] = 0
+    for probe in range(PROBES):
+        moments[SKEW, probe] /= max(moments[VARIANCE, probe], 1.0)
+        # Rounding to a byte leaves a variance of its own, under which nothing is believed.
+        moments[VARIANCE, probe] = max(
+            moments[VARIANCE, probe] / len(values) - (moments[SUM, probe] / len(values)) ** 2, 1.0
+        )
+
+
+@step
+def sum_probes(column: Entries, probes: Probes) -> None:
+    """Fill in the bins' sizes and mean fine values, and each probe's sum in each bin."""
+    sizes, sums, values, centres, rows, bins = (
+        probes.sizes,
+        probes.sums,
+        probes.values,
+        probes.centres,
+        column.rows,
+        column.bins,
+    )
+    for b in range(column.width):
+        sizes[b], centres[b] = 0, 0.0
+        for probe in range(PROBES):
+            sums[b, probe] = 0
+    for i in range(len(rows)):
+        row, b = rows[i], bins[i]
+        sizes[b] += 1
+        for probe in range(values.shape[1]):
+            sums[b, probe] += values[row, probe]
+    for i in range(len(column.fine)):
+        centres[bins[i]] += column.fine[i]
+    if len(rows) < len(values):
+        sizes[column.base] = len(values) - len(rows)
+        for probe in range(PROBES):
+            rest = probes.moments[SUM, probe]
+            for b in range(column.width):
+                rest -= sums[b, probe]
+            sums[column.base, probe] = rest
+    for b in range(column.width):
+        centres[b] /= max(sizes[b], 1)
+
+
+@step
+def mid_ranks(sizes: Array, out: Array) -> None:
+    """Fill in each bin's middle rank, centred and with missing as average."""
+    present, below = 0, 0
+    for b in range(MISSING + 1, len(sizes)):
+        present += sizes[b]
+    out[MISSING] = 0.0
+    for b in range(MISSING + 1, len(sizes)):
+        out[b] = LARGEST_RANK * (2 * below + sizes[b] - present) / max(present, 1)
+        below += sizes[b]
+
+
+@step
+def score_statistic(product: float, squares: float, cubes: float, probe: int, moments: Array) -> float:
+    """Return the chi-squared statistic of a product with a probe, damped as in Bernstein's inequality.
+
+    `squares` and `cubes` are those of the centred scores. A few rows with large residuals then prove little.
+    """
+    skew = moments[SKEW, probe] * abs(cubes) / max(squares, 1e-300)
+    return float(product**2 / max(squares * moments[VARIANCE, probe] + skew * abs(product) / 3, 1e-300))
+
+
+@step
+def rank_statistic(width: int, probe: int, probes: Probes) -> float:
+    product = squares = cubes = 0.0
+    for b in range(width):
+        rank = probes.ranks[b]
+        product += rank * probes.sums[b, probe]
+        squares += probes.sizes[b] * rank**2
+        cubes += probes.sizes[b] * rank**3
+    return score_statistic(product, squares, cubes, probe, probes.moments)
+
+
+@step
+def fine_statistic(column: Entries, probe: int, probes: Probes) -> float:
+    """Return the likelihood ratio statistic of a line in the fine values, as the F-test does."""
+    rows, product, total, squares, cubes = len(probes.values), 0, 0, 0, 0
+    for i in range(len(column.fine)):
+        value = np.int64(column.fine[i])
+        product += value * probes.values[column.rows[i], probe]
+        total, squares, cubes = total + value, squares + value * value, cubes + value * value * value
+    mean = total / rows
+    centred = squares - mean * total, cubes - 3 * mean * squares + 2 * mean**2 * total
+    statistic = score_statistic(product - mean * probes.moments[SUM, probe], *centred, probe, probes.moments)
+    return -max(rows - 2.5, 0.0) * math.log1p(-min(statistic / rows, 0.999))
+
+
+@step
+def residual_chance(column: Entries, probes: Probes) -> float:
+    """Return the log of how likely noise is to look as good as a column on some probe."""
+    sum_probes(column, probes)
+    width, sizes, moments = column.width, probes.sizes[: column.width], probes.moments
+    mid_ranks(sizes, probes.ranks)
+    filled, alone, paired, singles, pairs = 0, 0.0, 0.0, 0, 0
+    for b in range(width):
+        filled += sizes[b] > 0
+    is_ordered = (column.kind == ORDERED and filled - (sizes[MISSING] > 0) > 1) or (filled == 2 and not sizes[MISSING])
+    for probe in range(PROBES):
+        probes.chances[probe] = 0.0
+        if probes.outputs[probe] == NOBODY:
+            break
+        trend = rank_statistic(width, probe, probes) if is_ordered else 0.0
+        spread, mean = 0.0, moments[SUM, probe] / len(probes.values)
+        for b in range(width):
+            spread += score_statistic(
+                probes.sums[b, probe] - sizes[b] * mean, float(sizes[b]), float(sizes[b]), probe, moments
+            )
+        if probes.partners[probe] != NOBODY:
+            plain, shaped = log_chance(trend, 1.0), log_chance(spread, filled - 1.0) + 2
+            probes.chances[probe], probes.freedoms[probe] = min(plain, shaped), 1 if plain <= shaped else filled - 1
+            paired, pairs = min(paired, probes.chances[probe]), pairs + 1
+            continue
+        line = fine_statistic(column, probe, probes) if len(column.fine) and column.kind == ORDERED else trend
+        if filled > 2:
+            probes.chances[probe] = log_chance(spread - (line if is_ordered else 0.0), filled - 1.0 - is_ordered)
+        alone, singles = min(alone, log_chance(line, 1.0), log_chance(spread, filled - 1.0) + math.log(2)), singles + 1
+    return min(alone + math.log(1.5 * max(singles, 1)), paired + math.log(4 * max(pairs, 1)), 0.0)
+
+
+@step
+def best_split(column: Entries, probe: int, probes: Probes) -> tuple[float, float]:
+    """Return the statistic and the fine value of a regression stump on a probe. Missing goes with 0."""
+    sizes, sums, rows = probes.cells[0], probes.cells[1], len(probes.values)
+    for cell in range(len(sizes)):
+        sizes[cell] = sums[cell] = 0
+    total = rest = probes.moments[SUM, probe]
+    for i in range(len(column.fine)):
+        cell, value = np.uint64(column.fine[i] + FINEST) // np.uint64(CELL), probes.values[column.rows[i], probe]
+        sizes[cell], sums[cell], rest = sizes[cell] + 1, sums[cell] + value, rest - value
+    sizes[FINEST // CELL] += rows - len(column.fine)
+    sums[FINEST // CELL] += np.int64(rest)
+    best, split, below, product, last = 0.0, 0.0, 0, 0.0, 0
+    for cell in range(len(sizes)):
+        if sizes[cell]:
+            squares = below * (1 - below / rows)
+            if product**2 > best * squares * probes.moments[VARIANCE, probe]:
+                statistic = score_statistic(product, squares, squares * (1 - 2 * below / rows), probe, probes.moments)
+                if statistic > best:
+                    best, split = statistic, (last + 1 + cell) // 2 * CELL - FINEST - 0.5
+            below, product, last = below + sizes[cell], product + sums[cell] - sizes[cell] * total / rows, cell
+    return best, split

@@ -1,0 +1,157 @@
+"""The columns of the least squares. A member owns a few terms, and a product of two members belongs to both.
+
+A term is a line in the fine value within each bin, times a partner's ranks if it has one. Its codes are whole
+numbers, so that their products are exact and a fit can be rebuilt from its columns alone.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamsel._jit import step
+from streamsel.core.binning import FINEST, MOST_BINS, Entries
+from streamsel.core.counting import PackedLabels
+from streamsel.core.slots import NOBODY, Slots
+from streamsel.data.streams import Array
+
+# FINEST squared, this many times, fits in 32 bits.
+PRODUCT_ROWS = 512
+TERM_STEP = 16
+LARGEST_RANK = 127
+# A line this steep is a step, from 0 up.
+STEEP = 4096.0
+HEIGHT, SLOPE = range(2)
+
+
+class Terms(NamedTuple):
+    """Each term's `owners` and `partners` (slots), `lines`, and the degrees of freedom that went into them.
+
+    The rest follows from those: the `codes` in every row, their `totals`, the `scales` that standardise them, and
+    their standardised products with each other (`gram`) and with the outputs (`cross`).
+    """
+
+    owners: Array
+    partners: Array
+    lines: Array
+    freedoms: Array
+    codes: Array
+    totals: Array
+    scales: Array
+    gram: Array
+    cross: Array
+
+    @staticmethod
+    def empty(rows: int, outputs: int, capacity: int) -> Terms:
+        owners, partners = np.full((2, capacity), NOBODY)
+        lines, codes = np.zeros((capacity, 2, MOST_BINS), np.float32), np.zeros((rows, capacity), np.int16)
+        products = np.zeros((capacity, capacity)), np.zeros((capacity, outputs))
+        return Terms(owners, partners, lines, np.zeros(capacity), codes, *np.zeros((2, capacity)), *products)
+
+
+@step
+def span(owners: Array) -> int:
+    """Return how many terms a loop must visit, in multiples of what one vector instruction takes."""
+    top = len(owners)
+    while top and owners[top - 1] == NOBODY:
+        top -= 1
+    return min((top + TERM_STEP - 1) // TERM_STEP * TERM_STEP, len(owners))
+
+
+@step
+def evaluate(term: int, column: Entries, terms: Terms, slots: Slots, ranks: Array, out: Array) -> None:
+    """Fill in a term's code in each listed row. It is 0 in the others."""
+    heights, slopes, partner = terms.lines[term, HEIGHT], terms.lines[term, SLOPE], terms.partners[term]
+    rows, bins, fine = column.rows, column.bins, column.fine
+    if partner != NOBODY:
+        theirs, their_bins = ranks[partner], slots.bins[partner]
+        for i in range(len(rows)):
+            out[i] = np.rint(heights[bins[i]] * theirs[their_bins[rows[i]]] * (FINEST / LARGEST_RANK**2))
+    elif len(fine):
+        least = 0 if abs(slopes[0]) == STEEP else -FINEST
+        for i in range(len(rows)):
+            out[i] = np.rint(min(max(heights[bins[i]] + slopes[bins[i]] * fine[i], least), FINEST))
+    else:
+        for i in range(len(rows)):
+            out[i] = heights[bins[i]]
+
+
+@step
+def dot(first: Array, second: Array) -> int:
+    total = 0
+    for i in range(len(first)):
+        total += np.int32(first[i]) * np.int32(second[i])
+    return total
+
+
+@step
+def standardise_term(term: int, values: Array, terms: Terms) -> None:
+    total = 0
+    for i in range(len(values)):
+        total += values[i]
+    squares = dot(values, values) - float(total) ** 2 / len(terms.codes)
+    terms.totals[term], terms.scales[term] = total, 1 / math.sqrt(squares) if squares > 0.25 else 0.0
+
+
+@step
+def correlate(term: int, rows: Array, values: Array, terms: Terms, products: Array) -> None:
+    """Fill in a term's row of `gram` with its raw products with the codes. `products` is room to add them up."""
+    out, codes, top = terms.gram[term], terms.codes, span(terms.owners)
+    for other in range(len(out)):
+        out[other] = 0.0
+    for first in range(0, len(rows), PRODUCT_ROWS):
+        some_rows, some_values = rows[first : first + PRODUCT_ROWS], values[first : first + PRODUCT_ROWS]
+        for i in range(len(some_rows)):
+            row, value = some_rows[i], some_values[i]
+            for other in range(top):
+                products[other] += value * codes[row, other]
+        for other in range(top):
+            out[other] += products[other]
+            products[other] = 0
+
+
+@step
+def standardise_products(term: int, terms: Terms) -> None:
+    """The two sides of each product are treated alike, so that it does not matter which term came first."""
+    out, totals, scales, rows = terms.gram[term], terms.totals, terms.scales, len(terms.codes)
+    for other in range(span(terms.owners)):
+        centred = (out[other] - totals[term] * totals[other] / rows) * (scales[term] * scales[other])
+        out[other] = centred if terms.owners[other] != NOBODY else 0.0
+    out[term] = 1.0
+
+
+@step
+def fill_cross(term: int, column: Entries, values: Array, hits: Array, target: PackedLabels, terms: Terms) -> None:
+    """Fill in a term's products with the outputs. With `hits`, the term must be level within each bin."""
+    out, rows, labels = terms.cross[term], column.rows, len(target.weights)
+    for output in range(len(out)):
+        out[output] = 0.0
+    if len(hits):
+        for b in range(column.width):
+            height = np.float64(terms.lines[term, HEIGHT, b])
+            if height != 0:
+                for label in range(labels):
+                    out[label] += height * hits[b, label]
+    else:
+        for i in range(len(rows)):
+            for at in range(target.starts[rows[i]], target.starts[rows[i] + 1]):
+                out[target.indices[np.uint64(at)]] += values[i]
+    for number in range(len(target.numbers)):
+        total, amounts = 0, target.numbers[number]
+        for i in range(len(rows)):
+            total += values[i] * np.int64(amounts[rows[i]])
+        out[labels + number] = total
+    for output in range(len(out)):
+        out[output] = (out[output] - terms.totals[term] * target.means[output]) * terms.scales[term]
+
+
+@step
+def store_codes(term: int, rows: Array, values: Array, terms: Terms) -> None:
+    codes = terms.codes
+    if len(rows) < len(codes):
+        for row in range(len(codes)):
+            codes[row, term] = 0
+    for i in range(len(rows)):
+        codes[rows[i], term] = values[i]
+    for other in range(len(terms.gram)):
+        terms.gram[other, term] = terms.gram[term, other]
