@@ -35,18 +35,19 @@ SHAPE_BAR, PRODUCT_BAR = math.log(1e-2), math.log(1e-3)
 # The statistic at which a split is taken, and the degrees of freedom that the search for it counts as.
 SPLIT_STATISTIC, SPLIT_FREEDOM = 20.0, 4.0
 # A further term must explain this share of what is left of its output.
-LEAST_SHARE = 2e-3
+LEAST_SHARE = 4e-3
 # A bin's mean is shrunk as if the bin had this many more rows, all average.
 PRIOR_ROWS = 2.0
 
 
 @step
-def open_term(slot: int, partner: int, freedom: float, pending: int, model: Model) -> int:
+def open_term(slot: int, freedom: float, pending: int, model: Model) -> int:
     """Put a blank term on trial and return it, or `NOBODY` if none is free."""
     terms = model.terms
     for term in range(len(terms.owners)):
         if terms.owners[term] == NOBODY:
-            terms.owners[term], terms.partners[term], terms.freedoms[term] = slot, partner, freedom
+            terms.owners[term], terms.freedoms[term] = slot, freedom
+            terms.partners[term, 0] = terms.partners[term, 1] = NOBODY
             model.trial.terms[pending] = term
             for b in range(MOST_BINS):
                 terms.lines[term, HEIGHT, b] = terms.lines[term, SLOPE, b] = 0.0
@@ -180,7 +181,7 @@ def try_further_terms(
     for turn in range(inherited + 1 + MOST_PENDING):
         if pending == MOST_PENDING or groups[slot, -1] == MOST_TERMS or failures == 2:
             break
-        term = open_term(slot, np.int64(NOBODY), 1.0, pending, model)
+        term = open_term(slot, 1.0, pending, model)
         if term == NOBODY:
             break
         output, bar = NOBODY, 0.0
@@ -190,14 +191,15 @@ def try_further_terms(
             is_drawn, output, bar = draw_split(term, column, model), probes.outputs[0], PRODUCT_BAR
         else:
             probe = likeliest(probes.chances, probes.outputs)
-            output, bar = probes.outputs[probe], SHAPE_BAR if probes.partners[probe] == NOBODY else PRODUCT_BAR
+            output, bar = probes.outputs[probe], SHAPE_BAR if probes.partners[probe, 0] == NOBODY else PRODUCT_BAR
             is_drawn = probes.chances[probe] <= bar
             failures += not is_drawn
             if is_drawn:
                 follow_probe(term, probe, column, model)
             probes.chances[probe] = 0.0
-        partner = terms.partners[term]
-        if is_drawn and partner != slot and (partner == NOBODY or groups[partner, -1] < MOST_TERMS):
+        for partner in terms.partners[term]:
+            is_drawn &= partner == NOBODY or (partner != slot and groups[partner, -1] < MOST_TERMS)
+        if is_drawn:
             measure_term(pending, column, model.no_hits, target, model, slots)
             if relate_term(pending, column, model) > COPY and (
                 output == NOBODY or pays(pending, output, bar, target, model)
@@ -242,8 +244,9 @@ def draw_split(term: int, column: Entries, model: Model) -> bool:
 def follow_probe(term: int, probe: int, column: Entries, model: Model) -> None:
     """A shape follows the bins' mean residuals, as in backfitting. So may a product, as a varying coefficient."""
     probes, terms, means = model.probes, model.terms, model.code.shape
-    filled, mean, terms.partners[term] = 0, probes.moments[SUM, probe] / len(terms.codes), probes.partners[probe]
-    is_plain = terms.partners[term] != NOBODY and probes.freedoms[probe] == 1
+    filled, mean = 0, probes.moments[SUM, probe] / len(terms.codes)
+    terms.partners[term, 0], terms.partners[term, 1] = probes.partners[probe, 0], probes.partners[probe, 1]
+    is_plain = terms.partners[term, 0] != NOBODY and probes.freedoms[probe] == 1
     for b in range(column.width):
         means[b] = (probes.sums[b, probe] - probes.sizes[b] * mean) / (probes.sizes[b] + PRIOR_ROWS)
         means[b], filled = probes.ranks[b] if is_plain else means[b], filled + (probes.sizes[b] > 0)
@@ -257,13 +260,17 @@ def follow_term(term: int, theirs: int, member: int, column: Entries, bins: Arra
     terms, means, squares = model.terms, model.code.shape, model.code.steps
     if theirs == model.firsts[member]:
         return False
-    partner = terms.partners[theirs] if terms.owners[theirs] == member else terms.owners[theirs]
-    terms.partners[term], terms.freedoms[term] = partner, terms.freedoms[theirs]
+    for side in range(2):
+        partner = terms.partners[theirs, side]
+        terms.partners[term, side] = terms.owners[theirs] if partner == member else partner
+    terms.freedoms[term] = terms.freedoms[theirs]
     for b in range(column.width):
         means[b], squares[b] = 0.0, 1e-9
     for i in range(len(column.rows)):
         row, b = column.rows[i], column.bins[i]
-        factor = 1.0 if partner == NOBODY else model.ranks[partner, bins[partner, row]]
+        factor = 1.0
+        for partner in terms.partners[term]:
+            factor *= 1 if partner == NOBODY else model.ranks[partner, bins[partner, row]]
         means[b], squares[b] = means[b] + factor * terms.codes[row, theirs], squares[b] + factor**2
     for b in range(column.width):
         means[b] /= squares[b]
@@ -274,7 +281,7 @@ def follow_term(term: int, theirs: int, member: int, column: Entries, bins: Arra
 @step
 def draw_means(term: int, means: Array, column: Entries, model: Model) -> None:
     sizes, line = model.probes.sizes, model.terms.lines[term]
-    if model.terms.partners[term] == NOBODY:
+    if model.terms.partners[term, 0] == NOBODY:
         draw_line(means, column, sizes, model.probes.centres, line)
         return
     origin, reach = means[column.base] if len(column.rows) < len(model.terms.codes) else 0.0, 1e-300

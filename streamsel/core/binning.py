@@ -250,21 +250,21 @@ def bin_numbers(values: Array, base: float, has_base: bool, scratch: BinScratch,
 
 @step
 def scale_values(values: Array, base: float, cuts: Array, out: Array) -> None:
-    """Winsorise: a value lies at most as far beyond the outer cuts as they lie apart. Then scale about the base."""
+    """Winsorise at half the outer cuts' distance beyond them, or else at the finite ends. Then scale about the base."""
     low, high = np.inf, -np.inf
-    for i in range(len(values)):
-        low, high = values[i] if -np.inf < values[i] < low else low, values[i] if high < values[i] < np.inf else high
-    # Quarters cannot overflow.
-    low, high = low / 4, high / 4
-    if len(cuts) > 4 and -np.inf < cuts[0] < cuts[-1] < np.inf:
-        reach = cuts[-1] / 4 - cuts[0] / 4
-        low, high = max(low, cuts[0] / 4 - reach), min(high, cuts[-1] / 4 + reach)
+    if len(cuts) > 8 and -np.inf < cuts[0] < cuts[-1] < np.inf:
+        low, high = cuts[0] / 8 * 3 - cuts[-1] / 8, cuts[-1] / 8 * 3 - cuts[0] / 8
+    else:
+        for i in range(len(values)):
+            low = values[i] / 4 if -np.inf < values[i] / 4 < low else low
+            high = values[i] / 4 if high < values[i] / 4 < np.inf else high
+    # These are quarters, which cannot overflow.
     origin = base / 4 if abs(base) < np.inf else (low + high) / 2
-    reach = max(high - origin, origin - low)
-    for i in range(len(values) if 0 < reach < np.inf else 0):
-        out[i] = (
-            np.rint((min(max(values[i] / 4, low), high) - origin) / reach * FINEST) if values[i] == values[i] else 0
-        )
+    scale = FINEST / max(high - origin, origin - low)
+    for i in range(len(values) if 0 < scale < np.inf else 0):
+        value = values[i] / 4 if values[i] == values[i] else origin
+        value = low if value < low else high if value > high else value
+        out[i] = np.int32(np.rint((value - origin) * scale)) if values[i] == values[i] else 0
 
 
 @step

@@ -23,6 +23,7 @@ from streamsel.core.binning import ORDERED, Binned, Entries, entries_of
 from streamsel.core.coding import fit_code
 from streamsel.core.counting import FEW_LABELS, Counts, PackedLabels, count_column
 from streamsel.core.model import (
+    FREEDOM,
     KIN,
     PENDING,
     STALE,
@@ -37,7 +38,7 @@ from streamsel.core.model import (
 )
 from streamsel.core.regression import leave, refit
 from streamsel.core.slots import NOBODY, Candidate, Slots, Weighing, cheapest, exceeds, unpack
-from streamsel.core.terms import HEIGHT
+from streamsel.core.terms import HEIGHT, involves
 from streamsel.data.streams import Array
 
 REFIT_AFTER = 1024
@@ -83,6 +84,9 @@ def weigh(
     # One that explains less on its own than the weakest member adds is not worth the products.
     if not (len(target.numbers) or exceeds(f.ceiling, floor)):
         return Weighing(False, NOBODY, weakest, NOBODY, 0.0)
+    # A runner-up has been weighed before, and only what the members now leave can change the answer.
+    if f.is_waiting and not f.spare and model.state[FREEDOM] and f.residual > 1.5 * PROMISING:
+        return Weighing(False, cheapest(model.worths, slots.arrivals, np.int64(0)), weakest, NOBODY, 0.0)
     column = entries_of(binned, f.column)
     if not exceeds(try_first_term(f, column, binned, target, counts, model, slots, floor), floor):
         discard(np.int64(model.state[PENDING]), model)
@@ -97,8 +101,9 @@ def weigh(
         discard(pending, model)
         return Weighing(False, nearest, NOBODY, NOBODY, 0.0)
     if f.residual == f.residual:
-        is_rival = likeness > KIN and (f.residual < 2 * PROMISING or f.relevance > slots.measures[RELEVANCE, nearest])
-        pending = try_further_terms(f.slot, nearest if is_rival else NOBODY, pending, column, target, model, slots)
+        is_rival = likeness > KIN and (f.residual < 3 * PROMISING or f.relevance > slots.measures[RELEVANCE, nearest])
+        if is_rival or f.residual < PROMISING:
+            pending = try_further_terms(f.slot, nearest if is_rival else NOBODY, pending, column, target, model, slots)
     set_bar(f, alpha, counts.information, target, model)
     fill_worths(pending, target, model, model.tried_worths)
     evidence = model.tried_worths[f.slot] / noise_unit(pending, target, model)
@@ -131,7 +136,7 @@ def try_first_term(
         alone = explains(model.code.cross, target.loss_weights)
         if not exceeds(alone, floor):
             return alone
-    term = model.firsts[f.slot] = open_term(f.slot, np.int64(NOBODY), freedom, first, model)
+    term = model.firsts[f.slot] = open_term(f.slot, freedom, first, model)
     model.state[PENDING] = 1
     if has_numbers:
         first_line(term, column, counts.sizes, target, model)
@@ -164,10 +169,10 @@ def has_same_bins(column: Entries, theirs: Array, sizes: Array, seen: Array) -> 
         strays += seen[b] != their_bin
         if 100 * strays > len(column.rows):
             return False
+    merged = 0
     for b in range(1, column.width):
-        if seen[b] >= 0 and seen[b] == seen[b - 1]:
-            return False
-    return True
+        merged += 0 <= seen[b] == seen[b - 1]
+    return not merged
 
 
 @step
@@ -222,7 +227,7 @@ def remove(model: Model, slot: int, target: PackedLabels) -> None:
     """Take out the terms of a member, if one is named, and bring the worths up to date."""
     terms = model.terms
     for term in range(len(terms.owners) if slot != NOBODY else 0):
-        if terms.owners[term] != NOBODY and (terms.owners[term] == slot or terms.partners[term] == slot):
+        if terms.owners[term] != NOBODY and involves(term, slot, terms):
             leave(term, terms, model.fit, model.trial)
     fill_worths(np.int64(0), target, model, model.worths)
     model.state[STALE] = True

@@ -166,7 +166,7 @@ def judge(
     if is_relevant(relevance, min(chance, residual) if probing else chance, tally, bars):  # S7, S9
         tally[RELEVANT] += is_new
         full, protected = tally[MEMBERS] >= bars.places, tally[REVIEWED] * (not is_new)
-        facts = relevance, ceiling, residual, full, bars.fill and not full
+        facts = relevance, ceiling, residual, not is_new, full, bars.fill and not full
         f = Candidate(column, tally[SEEN], slot, tally[ENTRIES] + 1, protected, *facts)
         weighing = weigh(rule, f, bars.alpha, binned, target, stream.counts, slots)
         evidence = max(evidence, weighing.evidence)

@@ -85,7 +85,7 @@ def group_terms(terms: Terms, groups: Array) -> float:
     for term in range(len(terms.owners)):
         if terms.owners[term] != NOBODY:
             freedom += terms.freedoms[term]
-            for slot in (terms.owners[term], terms.partners[term]):
+            for slot in (terms.owners[term], terms.partners[term, 0], terms.partners[term, 1]):
                 if slot != NOBODY:
                     groups[slot, groups[slot, -1]] = term
                     groups[slot, -1] += 1
@@ -169,7 +169,7 @@ def is_significant(slot: int, pending: int, target: PackedLabels, model: Model, 
     count = 0
     for term in group:
         model.subgroup[count] = term
-        count += model.terms.partners[term] == NOBODY
+        count += model.terms.partners[term, 0] == NOBODY
     share = KIN_SHARE if likeness > KIN and count < len(group) else 0.0
     if clears(group, slot, bar, likeness, share, pending, target, model):
         return True

@@ -131,7 +131,7 @@ def refit(squares: Array, terms: Terms, fit: Fit, trial: Trial) -> float:
 
 @step
 def drop_squares(group: Array, pending: int, fit: Fit, trial: Trial, out: Array) -> None:
-    """Fill in what each output would lose without a group of terms, with the tried ones in (Wald's form, by Cholesky)."""
+    """Fill in what each output would lose without a group of terms, with the tried ones in (by Cholesky)."""
     block, solved = trial.block, trial.solved
     for output in range(len(out)):
         out[output] = 0.0
@@ -159,12 +159,12 @@ def drop_squares(group: Array, pending: int, fit: Fit, trial: Trial, out: Array)
 def forward_gains(terms: Terms, loss_weights: Array, order: Array, slots: list[int]) -> list[float]:
     """Return what each member adds in a forward selection. Ties go to the earlier slot listed.
 
-    `order` lists the terms in use. A product counts for the second of its two members.
+    `order` lists the terms in use. A product counts for the last of its members.
     """
     places = np.zeros(max(slots, default=0) + 1, np.int64)
     places[slots] = np.arange(len(slots))
-    owners, partners = terms.owners[order], terms.partners[order]
-    needs = places[np.array([owners, np.where(partners == NOBODY, owners, partners)])]
+    involved = np.vstack([terms.owners[order], terms.partners[order].T])
+    needs = places[np.where(involved == NOBODY, involved[0], involved)]
     gains = np.full(len(slots), -1.0)
     cross = np.ascontiguousarray(terms.cross[order] * np.sqrt(loss_weights))
     room = np.empty((MOST_TERMS, len(order) + cross.shape[1])), np.empty((len(slots), MOST_TERMS + 1), np.int64)
@@ -180,9 +180,11 @@ def _forward_selection(matrix: Array, needs: Array, room: Array, groups: Array, 
         for member in range(len(gains)):
             groups[member, -1] = 0
         for term in range(count):
-            first, second = needs[0, term], needs[1, term]
-            member = second if gains[first] >= 0 else first
-            if gains[member] < 0 and (first == second or gains[first + second - member] >= 0):
+            member, is_last = NOBODY, True
+            for needed in needs[:, term]:
+                if gains[needed] < 0 and needed != member:
+                    member, is_last = needed, member == NOBODY and is_last
+            if member != NOBODY and is_last:
                 groups[member, groups[member, -1]] = term
                 groups[member, -1] += 1
         best, most = NOBODY, -1.0

@@ -15,6 +15,8 @@ from streamsel.core.terms import LARGEST_RANK, Terms, span
 from streamsel.data.streams import Array
 
 PROBES, MOST_OUTPUTS = 32, 4
+# The worst output is also probed with the pairs among this many members of most worth.
+PAIRED = 4
 # A probe is a byte a row: this many steps to a standard deviation, and so clipped at four.
 UNIT = 31.0
 # An output is probed if it has this share of the loss that is left on the worst.
@@ -25,7 +27,7 @@ SUM, VARIANCE, SKEW = range(3)
 
 
 class Probes(NamedTuple):
-    """`values[row, probe]` is the residual of one of the `outputs`, times the ranks of one of the `partners` if any.
+    """`values[row, probe]` is the residual of one of the `outputs`, times the ranks of up to two `partners`.
 
     Unused probes have no output. `moments` describe each, and `units` is a step in the output's own measure.
     The rest is of the column last tested: its bins' `sizes`, mean fine values, `ranks`, the `sums` of each probe in
@@ -49,7 +51,12 @@ class Probes(NamedTuple):
 
     @staticmethod
     def empty(rows: int, capacity: int) -> Probes:
-        probes = np.zeros((rows, PROBES), np.int8), *np.full((2, PROBES), NOBODY), np.zeros((3, PROBES))
+        probes = (
+            np.zeros((rows, PROBES), np.int8),
+            np.full(PROBES, NOBODY),
+            np.full((PROBES, 2), NOBODY),
+            np.zeros((3, PROBES)),
+        )
         column = np.zeros(MOST_BINS, np.int64), *np.zeros((2, MOST_BINS)), np.zeros((MOST_BINS, PROBES), np.int32)
         return Probes(
             *probes,
@@ -119,7 +126,7 @@ def build_probes(
         is_open = fit.unexplained[output] > 1e-6 * target.squares[output]
         losses[output] = target.loss_weights[output] * fit.unexplained[output] * is_open
     for probe in range(PROBES):
-        outputs[probe] = partners[probe] = NOBODY
+        outputs[probe] = partners[probe, 0] = partners[probe, 1] = NOBODY
     while count < MOST_OUTPUTS:
         output = next_best(losses, target.places, outputs[:count])
         if output == NOBODY or (count and losses[output] < WORTH_PROBING * losses[outputs[0]]):
@@ -129,14 +136,20 @@ def build_probes(
         for row in range(len(values)):
             values[row, count] = np.rint(min(max(probes.residuals[row] * UNIT, -127.0), 127.0))
         count += 1
-    for first in range(count, PROBES - count + 1 if count else 0, max(count, 1)):
-        partner = next_best(worths, slots.arrivals, partners[:first])
-        if partner != NOBODY:
-            theirs, bins = ranks[partner], slots.bins[partner]
-            for probe in range(count):
-                outputs[first + probe], partners[first + probe] = outputs[probe], partner
+    used, chosen = count, 0
+    while count and used + count + chosen * (chosen < PAIRED) <= PROBES:
+        partner = next_best(worths, slots.arrivals, partners[:used, 0])
+        if partner == NOBODY:
+            break
+        before, theirs, bins = used, ranks[partner], slots.bins[partner]
+        for source in range(before):
+            is_pair = chosen < PAIRED and outputs[source] == outputs[0] and partners[source, 1] == NOBODY
+            if source < count or is_pair:
+                outputs[used], partners[used, 0], partners[used, 1] = outputs[source], partner, partners[source, 0]
                 for row in range(len(values)):
-                    values[row, first + probe] = (values[row, probe] * theirs[bins[row]] + 64) >> 7
+                    values[row, used] = (values[row, source] * theirs[bins[row]] + 64) >> 7
+                used += 1
+        chosen += 1
     fill_moments(values, probes.sums, probes.moments)
 
 
@@ -266,7 +279,7 @@ def residual_chance(column: Entries, probes: Probes) -> float:
             spread += score_statistic(
                 probes.sums[b, probe] - sizes[b] * mean, float(sizes[b]), float(sizes[b]), probe, moments
             )
-        if probes.partners[probe] != NOBODY:
+        if probes.partners[probe, 0] != NOBODY:
             plain, shaped = log_chance(trend, 1.0), log_chance(spread, filled - 1.0) + 2
             probes.chances[probe], probes.freedoms[probe] = min(plain, shaped), 1 if plain <= shaped else filled - 1
             paired, pairs = min(paired, probes.chances[probe]), pairs + 1

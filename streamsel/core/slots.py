@@ -1,4 +1,4 @@
-"""What the loop and both rules know of the members and the reserve. Each has a slot, and is known by its place in the stream."""
+"""What the loop and the rules know of the members and the reserve. Each has a slot, and is known by its arrival."""
 
 from typing import NamedTuple
 
@@ -52,6 +52,7 @@ class Candidate(NamedTuple):
     relevance: float
     ceiling: float
     residual: float
+    is_waiting: bool
     full: bool
     spare: bool
 

@@ -1,6 +1,6 @@
-"""The columns of the least squares. A member owns a few terms, and a product of two members belongs to both.
+"""The columns of the least squares. A member owns a few terms, and a product of members belongs to them all.
 
-A term is a line in the fine value within each bin, times a partner's ranks if it has one. Its codes are whole
+A term is a line in the fine value within each bin, times the ranks of up to two partners. Its codes are whole
 numbers, so that their products are exact and a fit can be rebuilt from its columns alone.
 """
 
@@ -25,7 +25,7 @@ HEIGHT, SLOPE = range(2)
 
 
 class Terms(NamedTuple):
-    """Each term's `owners` and `partners` (slots), `lines`, and the degrees of freedom that went into them.
+    """Each term's `owners` and two `partners` (slots, or `NOBODY`), `lines`, and the degrees of freedom that went into them.
 
     The rest follows from those: the `codes` in every row, their `totals`, the `scales` that standardise them, and
     their standardised products with each other (`gram`) and with the outputs (`cross`).
@@ -43,7 +43,7 @@ class Terms(NamedTuple):
 
     @staticmethod
     def empty(rows: int, outputs: int, capacity: int) -> Terms:
-        owners, partners = np.full((2, capacity), NOBODY)
+        owners, partners = np.full(capacity, NOBODY), np.full((capacity, 2), NOBODY)
         lines, codes = np.zeros((capacity, 2, MOST_BINS), np.float32), np.zeros((rows, capacity), np.int16)
         products = np.zeros((capacity, capacity)), np.zeros((capacity, outputs))
         return Terms(owners, partners, lines, np.zeros(capacity), codes, *np.zeros((2, capacity)), *products)
@@ -59,14 +59,22 @@ def span(owners: Array) -> int:
 
 
 @step
+def involves(term: int, slot: int, terms: Terms) -> bool:
+    return bool(slot == terms.owners[term] or slot == terms.partners[term, 0] or slot == terms.partners[term, 1])
+
+
+@step
 def evaluate(term: int, column: Entries, terms: Terms, slots: Slots, ranks: Array, out: Array) -> None:
     """Fill in a term's code in each listed row. It is 0 in the others."""
-    heights, slopes, partner = terms.lines[term, HEIGHT], terms.lines[term, SLOPE], terms.partners[term]
+    heights, slopes, partner = terms.lines[term, HEIGHT], terms.lines[term, SLOPE], terms.partners[term, 0]
     rows, bins, fine = column.rows, column.bins, column.fine
     if partner != NOBODY:
         theirs, their_bins = ranks[partner], slots.bins[partner]
         for i in range(len(rows)):
-            out[i] = np.rint(heights[bins[i]] * theirs[their_bins[rows[i]]] * (FINEST / LARGEST_RANK**2))
+            out[i] = (np.int32(heights[bins[i]]) * theirs[their_bins[rows[i]]] + 4) >> 3
+        partner = terms.partners[term, 1]
+        for i in range(len(rows) if partner != NOBODY else 0):
+            out[i] = (out[i] * ranks[partner, slots.bins[partner, rows[i]]] + 64) >> 7
     elif len(fine):
         least = 0 if abs(slopes[0]) == STEEP else -FINEST
         for i in range(len(rows)):

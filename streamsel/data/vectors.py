@@ -159,10 +159,18 @@ def _from_array(array: Array) -> Values:
 
 
 def _from_pandas(array: Any) -> tuple[Values, bool]:
-    kind, name = array.dtype.kind, str(array.dtype)
+    kind, name = array.dtype.kind, array.dtype.name
+    if name == "category":  # Faster than its own `factorize`.
+        codes, levels = array.codes.astype(np.intp), array.categories.tolist()
+        firsts = np.full(len(levels) + 1, len(codes))
+        np.minimum.at(firsts, codes, np.arange(len(codes)))
+        order = np.argsort(firsts[:-1])[: np.count_nonzero(firsts[:-1] < len(codes))]
+        places = np.full(len(firsts), np.nan)
+        places[order] = np.arange(len(order))
+        return Values(len(codes), places[codes], levels=[plain_name(levels[at]) for at in order.tolist()]), True
     if hasattr(array, "sp_values") and is_exact(array.sp_values) and array.fill_value == 0:
         return Values(len(array), array.sp_values, array.sp_index.to_int_index().indices), False
-    if kind in "biuf" and name != "category":
+    if kind in "biuf":
         numbers = np.asarray(array) if not array.isna().any() else array.to_numpy(float, na_value=np.nan)
         if numbers.dtype.kind in "biu" or kind == "f" or not (np.abs(numbers) >= EXACT).any():
             return _from_array(numbers), False
@@ -172,7 +180,7 @@ def _from_pandas(array: Any) -> tuple[Values, bool]:
         codes, levels = array.factorize()
     except TypeError, NotImplementedError:  # The value that cannot be hashed is named next.
         return _from_array(np.fromiter(array, object)), False
-    return _coded(codes, levels.tolist()), name == "category" or name.startswith("dictionary")
+    return _coded(codes, levels.tolist()), name.startswith("dictionary")
 
 
 def _from_polars(series: Any) -> tuple[Values, bool]:
