@@ -46,6 +46,11 @@ def step[F: Callable[..., Any]](function: F) -> F:
     return cast(F, register_jitable(**_STEP)(function))
 
 
+def small_step[F: Callable[..., Any]](function: F) -> F:
+    """A `step` that is always inlined, since passing its arrays would cost more than its work."""
+    return cast(F, register_jitable(forceinline=True, **_STEP)(function))
+
+
 def by_type(steps: dict[type, Any]) -> Callable[..., Any]:
     """Join steps into one that goes by the named tuple that comes first. Only the one in use is compiled."""
 

@@ -175,7 +175,7 @@ def try_further_terms(
     A feature that may replace the member in `rival` first follows that one's terms, since the residuals no longer
     show them. Then come a split, and the shapes and products that the probes suggest, likeliest first.
     """
-    probes, terms, trial, groups = model.probes, model.terms, model.trial, model.groups
+    probes, terms, groups = model.probes, model.terms, model.groups
     group_terms(terms, groups)
     inherited, failures = groups[rival, -1] if rival != NOBODY else 0, 0
     for turn in range(inherited + 1 + MOST_PENDING):

@@ -27,7 +27,7 @@ class PackedLabels(NamedTuple):
     `lanes[block, row]` holds 32 labels, a byte each, in four words, so that four additions count them all. It is
     empty where rows carry so few of the labels that walking `starts` and `indices` is quicker.
     The outputs of the least squares are the labels and then the `numbers`. Each has its `means`, its `squares`,
-    and the `least` of them that is worth a feature.
+    and the `least` of them that is worth a feature. `skews` has each number's mean absolute cube over its variance.
     `loss_weights` turns each output's sum of squares into its share of all that there is to explain.
     `log_tests` is the log of how many labels vary, each of which gives noise a chance.
     """
@@ -45,6 +45,7 @@ class PackedLabels(NamedTuple):
     numbers: Array
     means: Array
     squares: Array
+    skews: Array
     least: Array
     places: Array
     fineness: int
@@ -64,13 +65,14 @@ class PackedLabels(NamedTuple):
         loss_weights = weigh_losses(labels, weights, squares)
         log_tests = math.log(np.count_nonzero(loss_weights[:count]) or 1)
         entropies = split_entropy(rows, positives, xlogx) / rows
+        skews = np.array([np.mean(np.abs(values - values.mean()) ** 3) / values.var() for values in numbers], float)
         least = LEAST_EFFECT * squares
         for number in range(len(numbers)):
             classes, output = np.flatnonzero((labels.sources == number) & (loss_weights[:count] > 0)), count + number
             least[classes] = least[output] * loss_weights[output] / loss_weights[classes]
         fineness = VALUES if len(numbers) else RANKS if rows <= FEW_ROWS else VALUES if count <= FEW_LABELS else NO_FINE
         counted = labels.starts, labels.indices, lanes, positives, weights, loss_weights, entropies, xlogx, log_tests
-        return PackedLabels(rows, *counted, numbers, means, squares, least, np.arange(len(squares)), fineness)
+        return PackedLabels(rows, *counted, numbers, means, squares, skews, least, np.arange(len(squares)), fineness)
 
 
 def weigh_losses(labels: Targets, weights: Array, squares: Array) -> Array:

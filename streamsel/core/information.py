@@ -75,3 +75,28 @@ def critical_statistic(log_bar: float, freedom: float) -> float:
     for _ in range(6):
         statistic += 2 * (log_chance(statistic, freedom) - log_bar)
     return statistic
+
+
+@step
+def score_statistic(product: float, squares: float, cubes: float, variance: float, skew: float) -> float:
+    """Return the chi-squared statistic of the product of centred scores with values, damped as Bernstein's bound is.
+
+    `squares` and `cubes` are the scores'. `skew` is the values' mean absolute cube over their `variance`. A few rows
+    with large values then prove little.
+    """
+    damping = skew * abs(cubes) / max(squares, 1e-300) * abs(product) / 3
+    return product**2 / max(squares * variance + damping, 1e-300)
+
+
+@step
+def line_statistic(rows: Array, fine: Array, values: Array, mean: float, variance: float, skew: float) -> float:
+    """Return the likelihood ratio statistic of a line in a column's fine values, as the F-test does."""
+    count, product, total, squares, cubes = len(values), 0, 0, 0, 0
+    for i in range(len(fine)):
+        score = np.int64(fine[i])
+        product += score * values[rows[i]]
+        total, squares, cubes = total + score, squares + score * score, cubes + score * score * score
+    centre = total / count
+    centred = squares - centre * total, cubes - 3 * centre * squares + 2 * centre**2 * total
+    statistic = score_statistic(product - total * mean, *centred, variance, skew)
+    return -max(count - 2.5, 0.0) * math.log1p(-min(statistic / count, 0.999))

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from streamsel._reference import by_reference
-from streamsel.core.screening import RELEVANCE
 from streamsel._jit import bare_kernel, step
+from streamsel._reference import by_reference
 from streamsel.core import residuals
 from streamsel.core.basis import (
     COPY,
@@ -37,8 +36,9 @@ from streamsel.core.model import (
     weighted,
 )
 from streamsel.core.regression import leave, refit
+from streamsel.core.screening import RELEVANCE
 from streamsel.core.slots import NOBODY, Candidate, Slots, Weighing, cheapest, exceeds, unpack
-from streamsel.core.terms import HEIGHT, involves
+from streamsel.core.terms import HEIGHT, clear_codes, involves
 from streamsel.data.streams import Array
 
 REFIT_AFTER = 1024
@@ -61,7 +61,7 @@ def explained(model: Model, target: PackedLabels, slots: Slots) -> float:
 @step
 def is_probing(model: Model, target: PackedLabels, slots: Slots) -> bool:
     is_cheap = len(target.numbers) > 0 or len(target.weights) <= FEW_LABELS
-    return is_cheap or explained(model, target, slots) >= ENOUGH_EXPLAINED
+    return is_cheap or explained(model, target, slots) - model.state[FREEDOM] / target.rows >= ENOUGH_EXPLAINED
 
 
 @step
@@ -218,24 +218,25 @@ def substitute(
         refit(target.squares, model.terms, model.fit, model.trial)
     count = np.int64(weighing.rival != NOBODY)
     out[0] = weighing.rival
-    remove(model, weighing.rival, target)
+    remove(model, weighing.rival, target, slots)
     return count if f.spare or f.full else remove_spent(f.slot, f.protected, count, target, model, slots, out)
 
 
 @step
-def remove(model: Model, slot: int, target: PackedLabels) -> None:
+def remove(model: Model, slot: int, target: PackedLabels, slots: Slots) -> None:
     """Take out the terms of a member, if one is named, and bring the worths up to date."""
     terms = model.terms
     for term in range(len(terms.owners) if slot != NOBODY else 0):
         if terms.owners[term] != NOBODY and involves(term, slot, terms):
+            clear_codes(term, terms, slots)
             leave(term, terms, model.fit, model.trial)
     fill_worths(np.int64(0), target, model, model.worths)
     model.state[STALE] = True
 
 
 @bare_kernel
-def retract(model: Model, slot: int, target: PackedLabels) -> None:
-    remove(by_reference(model), slot, by_reference(target))
+def retract(model: Model, slot: int, target: PackedLabels, slots: Slots) -> None:
+    remove(by_reference(model), slot, by_reference(target), by_reference(slots))
 
 
 @step
@@ -251,7 +252,7 @@ def remove_spent(
         leaver = cheapest(model.tried_worths, slots.arrivals, protected)
         if leaver == NOBODY:
             return count
-        remove(model, leaver, target)
+        remove(model, leaver, target, slots)
         out[count], count = leaver, count + 1
 
 
@@ -263,7 +264,7 @@ def refine(
 
     Without k, remove the members that this leaves insignificant. List their slots, and return their count.
     """
-    prune(target, model)
+    prune(target, model, slots)
     is_first, none = True, np.int64(0)
     slot = next_arrival(slots.arrivals, none)
     while slot != NOBODY:
@@ -273,7 +274,7 @@ def refine(
         residual_chance(model, column, target, slots)
         commit(try_further_terms(slot, none + NOBODY, none, column, target, model, slots), column, model)
         slot, is_first = next_arrival(slots.arrivals, slots.arrivals[slot]), False
-    remove(model, np.int64(NOBODY), target)
+    remove(model, np.int64(NOBODY), target, slots)
     return none if fill else remove_spent(np.int64(NOBODY), protected, none, target, model, slots, out)
 
 
@@ -287,7 +288,7 @@ def next_arrival(arrivals: Array, after: int) -> int:
 
 
 @step
-def prune(target: PackedLabels, model: Model) -> None:
+def prune(target: PackedLabels, model: Model, slots: Slots) -> None:
     """Drop each further term that explains no more of any output than its freedom would."""
     terms, fit = model.terms, model.fit
     for term in range(len(terms.owners)):
@@ -299,5 +300,6 @@ def prune(target: PackedLabels, model: Model) -> None:
                     target.loss_weights[output] > 0 and fit.slopes[term, output] ** 2 > needed * fit.inverse[term, term]
                 )
             if not pays:
+                clear_codes(term, terms, slots)
                 leave(term, terms, fit, model.trial)
                 model.state[STALE] = True

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamsel._jit import bare_kernel, by_type, small_step, step
 from streamsel._reference import by_reference
-from streamsel._jit import bare_kernel, by_type, step
 from streamsel.core import joint, pairwise
 from streamsel.core.binning import IDENTIFIER, Binned, entries_of
 from streamsel.core.counting import Counts, PackedLabels
@@ -20,12 +20,14 @@ SIGNIFICANT, ADDED, SUBSTITUTED, IRRELEVANT, REDUNDANT, OUTRANKED, CONSTANT, NUM
 assert OUTCOMES[NUMBERS_ROWS] is Outcome.IDENTIFIER
 # A tally counts each outcome, and then these. The last three are of the latest review of the reserve: the features
 # seen and the share explained, in billionths, at that time, and the changes since.
-SEEN, RELEVANT, MEMBERS, WAITING, LOGGED, ENTRIES, MOVES, REVIEWED, EXPLAINED, CHANGES, TALLIES = range(9, 20)
+SEEN, FILLED, RELEVANT, MEMBERS, WAITING, LOGGED, ENTRIES, MOVES, REVIEWED, EXPLAINED, CHANGES, TALLIES = range(9, 21)
 assert len(OUTCOMES) == SEEN
 # The reserve is reviewed once a change has explained this share of what was left, or enough features have followed it.
 LEAP, LEAST_GAP = 0.1, 16
 # The free terms with which a feature is judged, and a review begins.
 SPARE_TERMS = 24
+# A column counts as filled if this share of its rows differ from its commonest value.
+LEAST_FILLED = 0.03
 
 type Measures = tuple[float, float, float]
 type Rule = Model | pairwise.Pairwise
@@ -101,7 +103,7 @@ def run(
     """
     rule, stream, binned = by_reference(of_rule), by_reference(of_stream), by_reference(block)
     slots, tally, bars, target = stream.slots, stream.tally, stream.bars, stream.target
-    probing, moves, is_arrival = is_probing(rule, target, slots), -1, start != NOBODY
+    can_probe, moves, is_arrival = is_probing(rule, target, slots), -1, start != NOBODY
     for at in range(done, len(log.outcomes)):  # S5, S12
         if moves != tally[MOVES] and not has_room(stream, log):
             return at
@@ -113,6 +115,8 @@ def run(
             tally[ENTRIES],
         )
         tally[SEEN] += is_arrival
+        tally[FILLED] += is_arrival and binned.starts[column + 1] - binned.starts[column] >= LEAST_FILLED * target.rows
+        probing = can_probe and is_table(tally)
         found, outcome, member = measures_of(measures, column), IRRELEVANT, 0
         if is_arrival and found[CHANCE] != found[CHANCE]:
             outcome = NUMBERS_ROWS if binned.kinds[column] == IDENTIFIER else CONSTANT
@@ -125,7 +129,7 @@ def run(
                 if slot != NOBODY:
                     verdict = judge(rule, stream, source, column, found, slot, probing)
                     outcome, member = (outcome, member) if is_reviewing else verdict
-                    probing = is_probing(rule, target, slots)
+                    probing = is_probing(rule, target, slots) and is_table(tally)
                 if not is_reviewing:
                     if not (tally[CHANGES] and is_due(explained(rule, target, slots), probing, tally, bars)):
                         break
@@ -142,7 +146,7 @@ def run(
                 source, column, found = stream.room, np.int64(0), measures_of(slots.measures, slot)
             if is_reviewing or entries != tally[ENTRIES]:
                 log_moves(at, stream, log)
-                log.explained[at], probing = explained(rule, target, slots), is_probing(rule, target, slots)
+                log.explained[at], can_probe = explained(rule, target, slots), is_probing(rule, target, slots)
         log.outcomes[at], log.members[at] = outcome, member
         tally[outcome] += is_arrival
     return len(log.outcomes)
@@ -190,7 +194,13 @@ def judge(
     return outcome, member
 
 
-@step
+@small_step
+def is_table(tally: Array) -> bool:
+    """Tell columns that are mostly filled from words, which are many, and too rare to show on the residuals."""
+    return bool(5 * tally[FILLED] >= tally[SEEN])
+
+
+@small_step
 def measures_of(measures: Array, column: int) -> Measures:
     return measures[RELEVANCE, column], measures[CHANCE, column], measures[CEILING, column]
 
@@ -200,9 +210,9 @@ def is_due(share: float, probing: bool, tally: Array, bars: Bars) -> bool:
     """Tell whether to review, given the share explained after a change. This depends on the stream alone."""
     before, gap = tally[EXPLAINED] / 1e9, tally[SEEN] - tally[REVIEWED]
     if not probing:
-        return bars.reserve > 0 and gap >= max(4 * LEAST_GAP, tally[REVIEWED])
+        return bars.reserve > 0 and gap >= max(4 * LEAST_GAP, 2 * tally[REVIEWED])
     is_small = tally[SEEN] <= bars.reserve
-    return is_small or share - before >= LEAP * (1 - before) or gap >= max(LEAST_GAP, tally[SEEN] // 16)
+    return is_small or share - before >= LEAP * (1 - before) or gap >= max(LEAST_GAP, tally[SEEN] // 12)
 
 
 @step

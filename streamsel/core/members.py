@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsel._jit import bare_kernel
 from streamsel.core import joint, loop
 from streamsel.core.binning import NO_FINE, Binned
 from streamsel.core.counting import Counts, PackedLabels
@@ -31,11 +30,12 @@ from streamsel.core.regression import forward_gains
 from streamsel.core.screening import RELEVANCE, Screened
 from streamsel.core.settings import Settings
 from streamsel.core.slots import NOBODY, Slots
+from streamsel.core.terms import TERM_STEP
 from streamsel.data.streams import Array
 from streamsel.limits import MAX_K
 
 RESERVE = 32
-FIRST_SLOTS, FIRST_TERMS = 16, 48
+FIRST_PLACES = 31
 
 
 class Member(NamedTuple):
@@ -47,9 +47,7 @@ class Member(NamedTuple):
 class Members:
     """The state of one stream. `by_name` has the members in order of arrival, and `reserve` the runners-up."""
 
-    def __init__(
-        self, target: PackedLabels, settings: Settings, slots: int = FIRST_SLOTS, terms: int = FIRST_TERMS
-    ) -> None:
+    def __init__(self, target: PackedLabels, settings: Settings, slots: int = 0, terms: int = 0) -> None:
         self.target, self.settings = target, settings
         k, rule, alpha, delta = settings
         self._bars = Bars(
@@ -66,7 +64,8 @@ class Members:
         self._names: dict[int, Hashable] = {}
         self.tally = np.zeros(TALLIES, np.int64)
         self.outcomes = self.tally[: len(OUTCOMES)]
-        self._allocate(slots, terms)
+        places = min(k or FIRST_PLACES, 4 * FIRST_PLACES)
+        self._allocate(slots or places + self._bars.reserve + 1, terms or _whole_steps(places + SPARE_TERMS))
 
     @property
     def seen(self) -> int:
@@ -182,7 +181,7 @@ class Members:
         elif name in self.by_name:
             slot = self.by_name.pop(name).slot
             if isinstance(self.rule, Model):
-                joint.retract(self.rule, slot, self.target)
+                joint.retract(self.rule, slot, self.target, self.slots)
             self.slots.arrivals[slot] = 0
             self.tally[CHANGES] += 1
             self.tally[REVIEWED] = -(2**40)
@@ -197,7 +196,7 @@ class Members:
         if self.tally[MEMBERS] + self.tally[WAITING] == slots:
             slots = min(2 * slots, self._bars.places + self._bars.reserve + 1)
         while terms and terms - np.count_nonzero(self._stream.terms != NOBODY) < SPARE_TERMS:
-            terms = terms * 3 // 2 // 16 * 16
+            terms = _whole_steps(terms * 4 // 3)
         if (slots, terms) != sizes:
             before = list(_arrays((self.rule, self.slots)))
             self._allocate(slots, terms)
@@ -213,6 +212,10 @@ class Members:
         lists = np.zeros(slots, np.int64), np.zeros(slots, np.int64)
         self._stream = Stream(self.slots, self.tally, self._bars, target, owners, self._counts, *lists, self.room)
         self._one = DecisionLog.empty(1, 2 * slots + 512)
+
+
+def _whole_steps(terms: int) -> int:
+    return -(-terms // TERM_STEP) * TERM_STEP
 
 
 def _arrays(nested: tuple[Any, ...]) -> Iterator[Array]:

@@ -1,10 +1,11 @@
 """The joint rule's additive model: what each member is worth in it, and whether that is beyond chance."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import step
+from streamsel._jit import small_step, step
 from streamsel.core.binning import MOST_BINS
 from streamsel.core.coding import Code
 from streamsel.core.counting import PackedLabels
@@ -92,7 +93,7 @@ def group_terms(terms: Terms, groups: Array) -> float:
     return freedom
 
 
-@step
+@small_step
 def noise_variance(output: int, pending: int, target: PackedLabels, model: Model) -> float:
     """Return an output's residual variance, with the terms on trial in."""
     unexplained = model.fit.unexplained[output]
@@ -130,19 +131,32 @@ def freedom_of(group: Array, terms: Terms) -> float:
 
 @step
 def fill_worths(pending: int, target: PackedLabels, model: Model, out: Array) -> None:
-    """Fill in what the fit would lose without each slot's terms, less what their freedom gives to noise."""
+    """Fill in what the fit would lose without each slot's terms, less what their freedom gives to noise.
+
+    Beside one term on trial, a member that is sure to be worth more than that gets only a lower bound.
+    """
     groups, terms, fit, trial, squares = model.groups, model.terms, model.fit, model.trial, model.squares
-    freedom = group_terms(terms, groups)
+    freedom, unit, largest, gain = group_terms(terms, groups), 0.0, 0.0, 0.0
     if not pending:
         model.state[FREEDOM] = freedom
-    price = PENALTY * noise_unit(pending, target, model)
+    for output in range(len(squares)):
+        noise = target.loss_weights[output] * noise_variance(output, pending, target, model)
+        unit, largest = unit + noise, max(largest, noise)
+        gain += target.loss_weights[output] * trial.left[0, output] ** 2
     for slot in range(len(out)):
-        out[slot] = 0.0
-        group = groups[slot, : groups[slot, -1]]
-        if len(group):
-            drop_squares(group, pending, fit, trial, squares)
+        out[slot], size, term = 0.0, groups[slot, -1], groups[slot, 0]
+        if size == 1 and pending == 1 and fit.inverse[term, term]:
+            diagonal, loading = fit.inverse[term, term], abs(trial.loadings[0, term])
+            root = math.sqrt(model.worths[slot] * diagonal) - loading * math.sqrt(gain)  # The triangle inequality.
+            out[slot] = max(root, 0.0) ** 2 / (diagonal + loading**2) - PENALTY * largest * (terms.freedoms[term] - 1)
+            if out[slot] > 1.01 * gain:
+                continue
+        if size:
+            drop_squares(groups[slot, :size], pending, fit, trial, squares)
+            # A term takes noise from every output, and its shape was chosen on one.
+            price = (size - 1) * unit + (freedom_of(groups[slot, :size], terms) - size) * largest
             loss = weighted(squares, target.loss_weights)
-            out[slot] = max(loss - price * (freedom_of(group, terms) - 1), loss / 100, 1e-300)
+            out[slot] = max(loss - PENALTY * price, loss / 100, 1e-300)
 
 
 @step

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import bare_kernel, step
+from streamsel._jit import bare_kernel, small_step, step
 from streamsel.core.slots import NOBODY
 from streamsel.core.terms import Terms, span
 from streamsel.data.streams import Array
@@ -51,7 +51,7 @@ class Trial(NamedTuple):
         return Trial(*lists, *vectors, np.zeros((MOST_TERMS, MOST_TERMS)), np.zeros((MOST_TERMS, outputs)))
 
 
-@step
+@small_step
 def add_multiple(out: Array, vector: Array, factor: float) -> None:
     if factor:
         for i in range(len(out)):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import step
+from streamsel._jit import small_step, step
 from streamsel.core.binning import FINEST, MISSING, MOST_BINS, ORDERED, Entries
 from streamsel.core.counting import PackedLabels
-from streamsel.core.information import log_chance
+from streamsel.core.information import line_statistic, log_chance, score_statistic
 from streamsel.core.regression import Fit
 from streamsel.core.slots import NOBODY, Slots
 from streamsel.core.terms import LARGEST_RANK, Terms, span
@@ -224,14 +224,9 @@ def mid_ranks(sizes: Array, out: Array) -> None:
         below += sizes[b]
 
 
-@step
-def score_statistic(product: float, squares: float, cubes: float, probe: int, moments: Array) -> float:
-    """Return the chi-squared statistic of a product with a probe, damped as in Bernstein's inequality.
-
-    `squares` and `cubes` are those of the centred scores. A few rows with large residuals then prove little.
-    """
-    skew = moments[SKEW, probe] * abs(cubes) / max(squares, 1e-300)
-    return float(product**2 / max(squares * moments[VARIANCE, probe] + skew * abs(product) / 3, 1e-300))
+@small_step
+def probe_statistic(product: float, squares: float, cubes: float, probe: int, moments: Array) -> float:
+    return score_statistic(product, squares, cubes, moments[VARIANCE, probe], moments[SKEW, probe])
 
 
 @step
@@ -242,21 +237,7 @@ def rank_statistic(width: int, probe: int, probes: Probes) -> float:
         product += rank * probes.sums[b, probe]
         squares += probes.sizes[b] * rank**2
         cubes += probes.sizes[b] * rank**3
-    return score_statistic(product, squares, cubes, probe, probes.moments)
-
-
-@step
-def fine_statistic(column: Entries, probe: int, probes: Probes) -> float:
-    """Return the likelihood ratio statistic of a line in the fine values, as the F-test does."""
-    rows, product, total, squares, cubes = len(probes.values), 0, 0, 0, 0
-    for i in range(len(column.fine)):
-        value = np.int64(column.fine[i])
-        product += value * probes.values[column.rows[i], probe]
-        total, squares, cubes = total + value, squares + value * value, cubes + value * value * value
-    mean = total / rows
-    centred = squares - mean * total, cubes - 3 * mean * squares + 2 * mean**2 * total
-    statistic = score_statistic(product - mean * probes.moments[SUM, probe], *centred, probe, probes.moments)
-    return -max(rows - 2.5, 0.0) * math.log1p(-min(statistic / rows, 0.999))
+    return probe_statistic(product, squares, cubes, probe, probes.moments)
 
 
 @step
@@ -276,7 +257,7 @@ def residual_chance(column: Entries, probes: Probes) -> float:
         trend = rank_statistic(width, probe, probes) if is_ordered else 0.0
         spread, mean = 0.0, moments[SUM, probe] / len(probes.values)
         for b in range(width):
-            spread += score_statistic(
+            spread += probe_statistic(
                 probes.sums[b, probe] - sizes[b] * mean, float(sizes[b]), float(sizes[b]), probe, moments
             )
         if probes.partners[probe, 0] != NOBODY:
@@ -284,7 +265,10 @@ def residual_chance(column: Entries, probes: Probes) -> float:
             probes.chances[probe], probes.freedoms[probe] = min(plain, shaped), 1 if plain <= shaped else filled - 1
             paired, pairs = min(paired, probes.chances[probe]), pairs + 1
             continue
-        line = fine_statistic(column, probe, probes) if len(column.fine) and column.kind == ORDERED else trend
+        line = trend
+        if len(column.fine) and column.kind == ORDERED:
+            spreads = moments[VARIANCE, probe], moments[SKEW, probe]
+            line = line_statistic(column.rows, column.fine, probes.values[:, probe], mean, *spreads)
         if filled > 2:
             probes.chances[probe] = log_chance(spread - (line if is_ordered else 0.0), filled - 1.0 - is_ordered)
         alone, singles = min(alone, log_chance(line, 1.0), log_chance(spread, filled - 1.0) + math.log(2)), singles + 1
@@ -308,7 +292,7 @@ def best_split(column: Entries, probe: int, probes: Probes) -> tuple[float, floa
         if sizes[cell]:
             squares = below * (1 - below / rows)
             if product**2 > best * squares * probes.moments[VARIANCE, probe]:
-                statistic = score_statistic(product, squares, squares * (1 - 2 * below / rows), probe, probes.moments)
+                statistic = probe_statistic(product, squares, squares * (1 - 2 * below / rows), probe, probes.moments)
                 if statistic > best:
                     best, split = statistic, (last + 1 + cell) // 2 * CELL - FINEST - 0.5
             below, product, last = below + sizes[cell], product + sums[cell] - sizes[cell] * total / rows, cell

@@ -8,11 +8,11 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from streamsel._jit import bare_kernel, step
-from streamsel.core.binning import IDENTIFIER, NO_FINE, ORDERED, Binned, BinScratch, bin_columns
+from streamsel.core.binning import IDENTIFIER, NO_FINE, ORDERED, Binned, BinScratch, Entries, bin_columns, entries_of
 from streamsel.core.blocks import Block
 from streamsel.core.coding import Code, equal_steps, label_products
 from streamsel.core.counting import Counts, PackedLabels, count_column
-from streamsel.core.information import log_chance
+from streamsel.core.information import line_statistic, log_chance
 from streamsel.core.threads import in_order
 from streamsel.data.streams import Array
 
@@ -93,12 +93,25 @@ def measure_columns(binned: Binned, target: PackedLabels, counts: Counts, code: 
                     trend = trend_statistic(binned.widths[column], target, counts, code)
                     chance = min(chance, log_chance(trend, 1.0) + log_tests)
                 chance += math.log(2)
+            if len(target.numbers) and binned.kinds[column] == ORDERED and chance > BEYOND_DOUBT:
+                chance = min(chance + math.log(3), line_chance(entries_of(binned, column), target) + math.log(1.5))
         if chance < PROMISING:
             ceiling = 0.0
             for b in range(binned.widths[column]):
                 if counts.sizes[b]:
                     ceiling += bin_spread(b, target, counts)
         out[RELEVANCE, column], out[CHANCE, column], out[CEILING, column] = relevance, chance, ceiling
+
+
+@step
+def line_chance(column: Entries, target: PackedLabels) -> float:
+    """Return the log of how likely noise is to correlate as well with some numeric target."""
+    best = 0.0
+    for number in range(len(target.numbers)):
+        output = len(target.weights) + number
+        moments = target.means[output], target.squares[output] / target.rows, target.skews[number]
+        best = max(best, line_statistic(column.rows, column.fine, target.numbers[number], *moments))
+    return log_chance(best, 1.0) + math.log(len(target.numbers))
 
 
 @step

@@ -17,7 +17,7 @@ from streamsel.data.streams import Array
 
 # FINEST squared, this many times, fits in 32 bits.
 PRODUCT_ROWS = 512
-TERM_STEP = 16
+TERM_STEP = 32
 LARGEST_RANK = 127
 # A line this steep is a step, from 0 up.
 STEEP = 4096.0
@@ -25,7 +25,7 @@ HEIGHT, SLOPE = range(2)
 
 
 class Terms(NamedTuple):
-    """Each term's `owners` and two `partners` (slots, or `NOBODY`), `lines`, and the degrees of freedom that went into them.
+    """Each term's `owners` and two `partners` (slots, or `NOBODY`), `lines`, and degrees of freedom.
 
     The rest follows from those: the `codes` in every row, their `totals`, the `scales` that standardise them, and
     their standardised products with each other (`gram`) and with the outputs (`cross`).
@@ -109,7 +109,12 @@ def correlate(term: int, rows: Array, values: Array, terms: Terms, products: Arr
         out[other] = 0.0
     for first in range(0, len(rows), PRODUCT_ROWS):
         some_rows, some_values = rows[first : first + PRODUCT_ROWS], values[first : first + PRODUCT_ROWS]
-        for i in range(len(some_rows)):
+        for i in range(0, len(some_rows) - 3, 4):  # Four rows at a time spare three loads and stores of the sums.
+            a, b, c, d = some_rows[i], some_rows[i + 1], some_rows[i + 2], some_rows[i + 3]
+            p, q, r, s = some_values[i], some_values[i + 1], some_values[i + 2], some_values[i + 3]
+            for other in range(top):
+                products[other] += p * codes[a, other] + q * codes[b, other] + r * codes[c, other] + s * codes[d, other]
+        for i in range(len(some_rows) // 4 * 4, len(some_rows)):
             row, value = some_rows[i], some_values[i]
             for other in range(top):
                 products[other] += value * codes[row, other]
@@ -154,11 +159,18 @@ def fill_cross(term: int, column: Entries, values: Array, hits: Array, target: P
 
 
 @step
+def clear_codes(term: int, terms: Terms, slots: Slots) -> None:
+    """Leave a term's codes all 0, so that the next one need write only the rows that it lists."""
+    bins, layout, codes = slots.bins[terms.owners[term]], slots.layouts[terms.owners[term]], terms.codes
+    base = layout[1] if layout[0] < len(bins) else NOBODY
+    for row in range(len(bins)):
+        if bins[row] != base:
+            codes[row, term] = 0
+
+
+@step
 def store_codes(term: int, rows: Array, values: Array, terms: Terms) -> None:
     codes = terms.codes
-    if len(rows) < len(codes):
-        for row in range(len(codes)):
-            codes[row, term] = 0
     for i in range(len(rows)):
         codes[rows[i], term] = values[i]
     for other in range(len(terms.gram)):
