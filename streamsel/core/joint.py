@@ -18,8 +18,8 @@ from streamsel.core.basis import (
     relate_term,
     try_further_terms,
 )
-from streamsel.core.binning import ORDERED, Binned, Entries, entries_of
-from streamsel.core.coding import fit_code
+from streamsel.core.binning import ORDERED, VALUES, Binned, Entries, entries_of
+from streamsel.core.coding import fit_code, label_spread
 from streamsel.core.counting import FEW_LABELS, Counts, PackedLabels, count_column
 from streamsel.core.model import (
     FREEDOM,
@@ -43,7 +43,8 @@ from streamsel.data.streams import Array
 
 REFIT_AFTER = 1024
 # With many labels, residuals are probed only once they differ enough from the labels to be worth their cost.
-ENOUGH_EXPLAINED = 0.3
+# The best of many terms explains this many times what one of noise does.
+ENOUGH_EXPLAINED, OVERFIT = 0.3, 4.0
 # A column that the probes find this likely is weighed, however little it explains alone.
 PROMISING = math.log(0.01)
 # Squares that overstate the G statistic by more than this are those of a rare label.
@@ -61,7 +62,9 @@ def explained(model: Model, target: PackedLabels, slots: Slots) -> float:
 @step
 def is_probing(model: Model, target: PackedLabels, slots: Slots) -> bool:
     is_cheap = len(target.numbers) > 0 or len(target.weights) <= FEW_LABELS
-    return is_cheap or explained(model, target, slots) - model.state[FREEDOM] / target.rows >= ENOUGH_EXPLAINED
+    return (
+        is_cheap or explained(model, target, slots) - OVERFIT * model.state[FREEDOM] / target.rows >= ENOUGH_EXPLAINED
+    )
 
 
 @step
@@ -104,7 +107,7 @@ def weigh(
         is_rival = likeness > KIN and (f.residual < 3 * PROMISING or f.relevance > slots.measures[RELEVANCE, nearest])
         if is_rival or f.residual < PROMISING:
             pending = try_further_terms(f.slot, nearest if is_rival else NOBODY, pending, column, target, model, slots)
-    set_bar(f, alpha, counts.information, target, model)
+    set_bar(f, alpha, column.width, counts, target, model)
     fill_worths(pending, target, model, model.tried_worths)
     evidence = model.tried_worths[f.slot] / noise_unit(pending, target, model)
     significant, model.state[PENDING] = is_significant(f.slot, pending, target, model, slots), pending
@@ -176,13 +179,17 @@ def has_same_bins(column: Entries, theirs: Array, sizes: Array, seen: Array) -> 
 
 
 @step
-def set_bar(f: Candidate, alpha: float, information: Array, target: PackedLabels, model: Model) -> None:
-    """Squares overstate the evidence on a rare label, so the G statistic caps them."""
+def set_bar(f: Candidate, alpha: float, width: int, counts: Counts, target: PackedLabels, model: Model) -> None:
+    """Set what a feature must reach. Squares overstate the evidence on a rare label, so the G statistic caps them."""
     model.bars[f.slot] = math.log(alpha / f.seen)
-    for label in range(len(information)):
+    for label in range(len(target.weights)):
         alone = model.terms.cross[model.firsts[f.slot], label] ** 2
-        ratio = alone / max(2 * information[label] * target.squares[label], 1e-9)
+        ratio = alone / max(2 * counts.information[label] * target.squares[label], 1e-9)
         model.inflation[f.slot, label] = ratio if ratio > OVERSTATED else 1.0
+        if target.fineness != VALUES:
+            model.slack[f.slot, label] = max(
+                label_spread(label, counts.sizes[:width], counts.hits, target) - alone, 0.0
+            )
 
 
 @step
@@ -260,31 +267,23 @@ def remove_spent(
 def refine(
     model: Model, fill: bool, protected: int, room: Binned, target: PackedLabels, slots: Slots, out: Array
 ) -> int:
-    """Backfit: drop the terms that no longer pay, and let each member, oldest first, take those that now do.
+    """Backfit: drop the terms that no longer pay, and let each member, best first, take those that now do.
 
     Without k, remove the members that this leaves insignificant. List their slots, and return their count.
     """
     prune(target, model, slots)
-    is_first, none = True, np.int64(0)
-    slot = next_arrival(slots.arrivals, none)
-    while slot != NOBODY:
+    none = np.int64(0)
+    for turn in range(len(out)):
+        slot = out[turn] = residuals.next_best(model.worths, slots.arrivals, out[:turn])
+        if slot == NOBODY:
+            break
         unpack(slot, slots, room)
         column = entries_of(room, none)
-        model.state[STALE] *= is_first  # One set of probes serves the round, since every term is checked.
+        model.state[STALE] *= turn == 0  # One set of probes serves the round, since every term is checked.
         residual_chance(model, column, target, slots)
         commit(try_further_terms(slot, none + NOBODY, none, column, target, model, slots), column, model)
-        slot, is_first = next_arrival(slots.arrivals, slots.arrivals[slot]), False
     remove(model, np.int64(NOBODY), target, slots)
     return none if fill else remove_spent(np.int64(NOBODY), protected, none, target, model, slots, out)
-
-
-@step
-def next_arrival(arrivals: Array, after: int) -> int:
-    found = NOBODY
-    for slot in range(len(arrivals)):
-        if arrivals[slot] > after and (found == NOBODY or arrivals[slot] < arrivals[found]):
-            found = slot
-    return found
 
 
 @step

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import small_step, step
-from streamsel.core.binning import MOST_BINS
+from streamsel.core.binning import MOST_BINS, VALUES
 from streamsel.core.coding import Code
 from streamsel.core.counting import PackedLabels
 from streamsel.core.information import critical_statistic
@@ -32,7 +32,8 @@ KIN_SHARE = 0.04
 
 class Model(NamedTuple):
     """The terms and their fit. For each slot: its `firsts` term, its `ranks` by bin, and the log chance in `bars`
-    that it must reach, with the variance of each label taken `inflation` times as large.
+    that it must reach, with the variance of each label taken `inflation` times as large. Among many labels, of which
+    few are probed, `slack` is what its bins explain of each and its code does not: a noisy copy can seem to add that.
 
     `worths` follow from the fit. `groups` lists each slot's terms, with their count last. The rest is room to work.
     """
@@ -43,6 +44,7 @@ class Model(NamedTuple):
     ranks: Array
     bars: Array
     inflation: Array
+    slack: Array
     worths: Array
     groups: Array
     state: Array
@@ -64,6 +66,7 @@ class Model(NamedTuple):
             np.zeros((slots, MOST_BINS), np.int8),
             np.zeros(slots),
             np.ones((slots, labels), np.float32),
+            np.zeros((slots, labels), np.float32),
             np.zeros(slots),
             np.zeros((slots, MOST_TERMS + 1), np.int64),
             np.array([1.0, 0.0, 0.0]),
@@ -143,6 +146,7 @@ def fill_worths(pending: int, target: PackedLabels, model: Model, out: Array) ->
         noise = target.loss_weights[output] * noise_variance(output, pending, target, model)
         unit, largest = unit + noise, max(largest, noise)
         gain += target.loss_weights[output] * trial.left[0, output] ** 2
+    largest *= target.fineness == VALUES  # Elsewhere nearly all shapes are bends, which are shrunk already.
     for slot in range(len(out)):
         out[slot], size, term = 0.0, groups[slot, -1], groups[slot, 0]
         if size == 1 and pending == 1 and fit.inverse[term, term]:
@@ -178,21 +182,31 @@ def is_significant(slot: int, pending: int, target: PackedLabels, model: Model, 
 
     The test of relevance has kept noise out. The full bar is for the many copies that a member may have.
     """
-    group, likeness = model.groups[slot, : model.groups[slot, -1]], most_alike(slot, pending, model, slots)[1]
+    group, (nearest, likeness) = model.groups[slot, : model.groups[slot, -1]], most_alike(slot, pending, model, slots)
     bar = model.bars[slot] * (1.0 if likeness > KIN else 0.6) - target.log_tests
     count = 0
     for term in group:
         model.subgroup[count] = term
         count += model.terms.partners[term, 0] == NOBODY
     share = KIN_SHARE if likeness > KIN and count < len(group) else 0.0
-    if clears(group, slot, bar, likeness, share, pending, target, model):
+    if clears(group, slot, bar, nearest, likeness, share, pending, target, model):
         return True
-    return count < len(group) and clears(model.subgroup[:count], slot, bar, likeness, 0.0, pending, target, model)
+    return count < len(group) and clears(
+        model.subgroup[:count], slot, bar, nearest, likeness, 0.0, pending, target, model
+    )
 
 
 @step
 def clears(
-    group: Array, slot: int, bar: float, likeness: float, share: float, pending: int, target: PackedLabels, model: Model
+    group: Array,
+    slot: int,
+    bar: float,
+    nearest: int,
+    likeness: float,
+    share: float,
+    pending: int,
+    target: PackedLabels,
+    model: Model,
 ) -> bool:
     """Wald's test of a group of terms on each output. It must also explain a `share` of what is left."""
     squares, labels, alone = model.squares, len(target.weights), model.terms.cross[model.firsts[slot]]
@@ -204,6 +218,7 @@ def clears(
             variance = noise_variance(output, pending, target, model)
             if output < labels and model.inflation[slot, output] > 1:
                 variance = model.inflation[slot, output] * target.squares[output] / target.rows
-            if squares[output] > critical * variance:
+            slack = model.slack[nearest, output] if output < labels and likeness > KIN / 4 else 0.0
+            if squares[output] > critical * variance + slack:
                 return True
     return False
