@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
+import numpy as np
 from numba.extending import overload, register_jitable
 
 _STEP = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
+# A step is compiled again for each literal that it is given, unless that is made a plain number.
+int64: Callable[[Any], int] = cast(Any, np.int64)
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

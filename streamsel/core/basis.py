@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamsel._jit import step
+from streamsel._jit import int64, step
 from streamsel.core.binning import FINEST, MISSING, MOST_BINS, ORDERED, Entries
 from streamsel.core.counting import PackedLabels
 from streamsel.core.information import critical_statistic
@@ -232,7 +232,7 @@ def draw_split(term: int, column: Entries, model: Model) -> bool:
     """Draw a step where the residuals jump, which may lie between the cuts. It is 0 on the side of the base."""
     if column.kind != ORDERED or column.width < 6 or not len(column.fine) or model.probes.outputs[0] == NOBODY:
         return False
-    statistic, split = best_split(column, np.int64(0), model.probes)
+    statistic, split = best_split(column, int64(0), model.probes)
     line, model.terms.freedoms[term] = model.terms.lines[term], SPLIT_FREEDOM
     for b in range(column.width):
         line[SLOPE, b] = STEEP if split > 0 else -STEEP

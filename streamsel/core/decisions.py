@@ -74,7 +74,7 @@ def _field_types(decision: Decision, name: str) -> dict[str, Any]:
         raise AttributeError(f"'Decision' object has no attribute {name!r}")
     named = type(decision.feature)
     types = {"feature": named, "outcome": str, "member": named}
-    types |= dict.fromkeys(("removed", "returned"), GenericAlias(list, named))  # type: ignore[arg-type]
+    types |= dict.fromkeys(("removed", "returned"), GenericAlias(list, named))
     return Decision.__annotations__ | types | {"explained": float}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamsel._jit import step
+from streamsel._jit import int64, step
 from streamsel.data.streams import Array
 
 
@@ -93,7 +93,7 @@ def line_statistic(rows: Array, fine: Array, values: Array, mean: float, varianc
     """Return the likelihood ratio statistic of a line in a column's fine values, as the F-test does."""
     count, product, total, squares, cubes = len(values), 0, 0, 0, 0
     for i in range(len(fine)):
-        score = np.int64(fine[i])
+        score = int64(fine[i])
         product += score * values[rows[i]]
         total, squares, cubes = total + score, squares + score * score, cubes + score * score * score
     centre = total / count

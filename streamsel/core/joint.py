@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamsel._jit import bare_kernel, step
+from streamsel._jit import bare_kernel, int64, step
 from streamsel._reference import by_reference
 from streamsel.core import residuals
 from streamsel.core.basis import (
@@ -82,19 +82,19 @@ def weigh(
     model: Model, f: Candidate, alpha: float, binned: Binned, target: PackedLabels, counts: Counts, slots: Slots
 ) -> Weighing:
     """Measure a relevant feature against the members. If it is to be kept, its terms stay on trial."""
-    weakest = cheapest(model.worths, slots.arrivals, np.int64(0)) if f.full else NOBODY
+    weakest = cheapest(model.worths, slots.arrivals, int64(0)) if f.full else NOBODY
     floor = model.worths[weakest] if weakest != NOBODY and not f.residual < PROMISING else -1.0
     # One that explains less on its own than the weakest member adds is not worth the products.
     if not (len(target.numbers) or exceeds(f.ceiling, floor)):
         return Weighing(False, NOBODY, weakest, NOBODY, 0.0)
     # A runner-up has been weighed before, and only what the members now leave can change the answer.
     if f.is_waiting and not f.spare and model.state[FREEDOM] and f.residual > 1.5 * PROMISING:
-        return Weighing(False, cheapest(model.worths, slots.arrivals, np.int64(0)), weakest, NOBODY, 0.0)
+        return Weighing(False, cheapest(model.worths, slots.arrivals, int64(0)), weakest, NOBODY, 0.0)
     column = entries_of(binned, f.column)
     if not exceeds(try_first_term(f, column, binned, target, counts, model, slots, floor), floor):
-        discard(np.int64(model.state[PENDING]), model)
+        discard(int64(model.state[PENDING]), model)
         return Weighing(False, NOBODY, weakest, NOBODY, 0.0)
-    pending = np.int64(1)
+    pending = int64(1)
     novelty = relate_term(pending - 1, column, model)
     group_terms(model.terms, model.groups)
     nearest, likeness = most_alike(f.slot, pending, model, slots)
@@ -133,7 +133,7 @@ def try_first_term(
 ) -> float:
     """Put a feature's own code on trial, unless it is plainly below `floor`. Return what it explains alone."""
     count_column(binned, f.column, target, counts)
-    has_numbers, freedom, first, model.state[PENDING] = len(target.numbers) > 0, 1.0, np.int64(0), 0
+    has_numbers, freedom, first, model.state[PENDING] = len(target.numbers) > 0, 1.0, int64(0), 0
     if not has_numbers:
         freedom = fit_code(binned, f.column, target, counts, model.code)
         alone = explains(model.code.cross, target.loss_weights)
@@ -219,11 +219,11 @@ def substitute(
     out: Array,
 ) -> int:
     """Keep the feature just weighed, and remove the members that it replaces. List their slots; return their count."""
-    commit(np.int64(model.state[PENDING]), column, model)
+    commit(int64(model.state[PENDING]), column, model)
     fill_ranks(f.slot, column, counts.sizes, target, model)
     if f.entry % REFIT_AFTER == 0:
         refit(target.squares, model.terms, model.fit, model.trial)
-    count = np.int64(weighing.rival != NOBODY)
+    count = int64(weighing.rival != NOBODY)
     out[0] = weighing.rival
     remove(model, weighing.rival, target, slots)
     return count if f.spare or f.full else remove_spent(f.slot, f.protected, count, target, model, slots, out)
@@ -237,7 +237,7 @@ def remove(model: Model, slot: int, target: PackedLabels, slots: Slots) -> None:
         if terms.owners[term] != NOBODY and involves(term, slot, terms):
             clear_codes(term, terms, slots)
             leave(term, terms, model.fit, model.trial)
-    fill_worths(np.int64(0), target, model, model.worths)
+    fill_worths(int64(0), target, model, model.worths)
     model.state[STALE] = True
 
 
@@ -254,7 +254,7 @@ def remove_spent(
     while True:
         for slot in range(len(model.worths)):
             is_open = slot != newcomer and model.groups[slot, -1] > 0
-            is_spent = is_open and not is_significant(slot, np.int64(0), target, model, slots)
+            is_spent = is_open and not is_significant(slot, int64(0), target, model, slots)
             model.tried_worths[slot] = model.worths[slot] if is_spent else np.inf
         leaver = cheapest(model.tried_worths, slots.arrivals, protected)
         if leaver == NOBODY:
@@ -272,7 +272,7 @@ def refine(
     Without k, remove the members that this leaves insignificant. List their slots, and return their count.
     """
     prune(target, model, slots)
-    none = np.int64(0)
+    none = int64(0)
     for turn in range(len(out)):
         slot = out[turn] = residuals.next_best(model.worths, slots.arrivals, out[:turn])
         if slot == NOBODY:
@@ -282,8 +282,8 @@ def refine(
         model.state[STALE] *= turn == 0  # One set of probes serves the round, since every term is checked.
         residual_chance(model, column, target, slots)
         commit(try_further_terms(slot, none + NOBODY, none, column, target, model, slots), column, model)
-    remove(model, np.int64(NOBODY), target, slots)
-    return none if fill else remove_spent(np.int64(NOBODY), protected, none, target, model, slots, out)
+    remove(model, int64(NOBODY), target, slots)
+    return none if fill else remove_spent(int64(NOBODY), protected, none, target, model, slots, out)
 
 
 @step
@@ -294,7 +294,7 @@ def prune(target: PackedLabels, model: Model, slots: Slots) -> None:
         if terms.owners[term] != NOBODY and model.firsts[terms.owners[term]] != term:
             pays = False
             for output in range(len(target.squares)):
-                needed = (terms.freedoms[term] + 4) * noise_variance(output, np.int64(0), target, model)
+                needed = (terms.freedoms[term] + 4) * noise_variance(output, int64(0), target, model)
                 pays |= (
                     target.loss_weights[output] > 0 and fit.slopes[term, output] ** 2 > needed * fit.inverse[term, term]
                 )

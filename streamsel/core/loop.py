@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamsel._jit import bare_kernel, by_type, small_step, step
+from streamsel._jit import bare_kernel, by_type, int64, small_step, step
 from streamsel._reference import by_reference
 from streamsel.core import joint, pairwise
 from streamsel.core.binning import IDENTIFIER, Binned, entries_of
@@ -110,7 +110,7 @@ def run(
         source, column, slot, moves, entries = (
             binned,
             max(start + at, 0),
-            np.int64(NOBODY),
+            int64(NOBODY),
             tally[MOVES],
             tally[ENTRIES],
         )
@@ -143,7 +143,7 @@ def run(
                 if slot == NOBODY:
                     tally[REVIEWED], tally[EXPLAINED] = tally[SEEN], np.rint(explained(rule, target, slots) * 1e9)
                     break
-                source, column, found = stream.room, np.int64(0), measures_of(slots.measures, slot)
+                source, column, found = stream.room, int64(0), measures_of(slots.measures, slot)
             if is_reviewing or entries != tally[ENTRIES]:
                 log_moves(at, stream, log)
                 log.explained[at], can_probe = explained(rule, target, slots), is_probing(rule, target, slots)
@@ -210,9 +210,9 @@ def is_due(share: float, probing: bool, tally: Array, bars: Bars) -> bool:
     """Tell whether to review, given the share explained after a change. This depends on the stream alone."""
     before, gap = tally[EXPLAINED] / 1e9, tally[SEEN] - tally[REVIEWED]
     if not probing:
-        return bars.reserve > 0 and gap >= max(4 * LEAST_GAP, 2 * tally[REVIEWED])
+        return bool(bars.reserve > 0 and gap >= max(4 * LEAST_GAP, 2 * tally[REVIEWED]))
     is_small = tally[SEEN] <= bars.reserve
-    return is_small or share - before >= LEAP * (1 - before) or gap >= max(LEAST_GAP, tally[SEEN] // 12)
+    return bool(is_small or share - before >= LEAP * (1 - before) or gap >= max(LEAST_GAP, tally[SEEN] // 12))
 
 
 @step

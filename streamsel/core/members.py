@@ -162,7 +162,7 @@ class Members:
         """Bring the names in line with the slots."""
         first, moves = (verdicts.first, verdicts.moves) if verdicts else (self.seen + 1, {})
         returned = {-arrival for at, some in moves.items() for arrival in some if arrival != -first - at}
-        by_name, reserve = {}, {}
+        by_name, reserve = dict[Hashable, Member](), dict[Hashable, Member]()
         for held, arrivals in (by_name, self.slots.arrivals), (reserve, self.slots.waiting):
             for arrival, slot in sorted((arrival, slot) for slot, arrival in enumerate(arrivals.tolist()) if arrival):
                 name = verdicts.names[arrival - first] if verdicts and arrival >= first else self._names[arrival]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import bare_kernel, small_step, step
+from streamsel._jit import bare_kernel, int64, small_step, step
 from streamsel.core.slots import NOBODY
 from streamsel.core.terms import Terms, span
 from streamsel.data.streams import Array
@@ -124,7 +124,7 @@ def refit(squares: Array, terms: Terms, fit: Fit, trial: Trial) -> float:
     for term in range(len(fit.inverse)):
         if terms.owners[term] != NOBODY:
             trial.terms[0] = term
-            least = min(least, project(np.int64(0), terms, fit, trial))
+            least = min(least, project(int64(0), terms, fit, trial))
             update(trial.loadings[0, : span(terms.owners)], trial.left[0], 1.0, fit)
     return least
 

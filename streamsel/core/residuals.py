@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import small_step, step
+from streamsel._jit import int64, small_step, step
 from streamsel.core.binning import FINEST, MISSING, MOST_BINS, ORDERED, Entries
 from streamsel.core.counting import PackedLabels
 from streamsel.core.information import line_statistic, log_chance, score_statistic
@@ -58,13 +58,15 @@ class Probes(NamedTuple):
             np.zeros((3, PROBES)),
         )
         column = np.zeros(MOST_BINS, np.int64), *np.zeros((2, MOST_BINS)), np.zeros((MOST_BINS, PROBES), np.int32)
-        return Probes(
-            *probes,
-            *column,
-            *np.zeros((2, PROBES)),
-            np.zeros((2, 2 * FINEST // CELL + 1), np.int64),
-            np.zeros(rows),
-            np.zeros(capacity, np.int32),
+        return Probes._make(
+            [
+                *probes,
+                *column,
+                *np.zeros((2, PROBES)),
+                np.zeros((2, 2 * FINEST // CELL + 1), np.int64),
+                np.zeros(rows),
+                np.zeros(capacity, np.int32),
+            ]
         )
 
 
@@ -100,7 +102,7 @@ def fill_residuals(output: int, target: PackedLabels, terms: Terms, fit: Fit, pr
     for row in range(len(out)):
         fitted, observed = 0, 0
         for term in range(top):
-            fitted += np.int64(codes[row, term]) * np.int64(coefficients[term])
+            fitted += int64(codes[row, term]) * int64(coefficients[term])
         if output >= labels:
             observed = target.numbers[output - labels, row]
         else:
@@ -283,10 +285,10 @@ def best_split(column: Entries, probe: int, probes: Probes) -> tuple[float, floa
         sizes[cell] = sums[cell] = 0
     total = rest = probes.moments[SUM, probe]
     for i in range(len(column.fine)):
-        cell, value = np.uint64(column.fine[i] + FINEST) // np.uint64(CELL), probes.values[column.rows[i], probe]
+        cell, value = (column.fine[i] + FINEST) // CELL, probes.values[column.rows[i], probe]
         sizes[cell], sums[cell], rest = sizes[cell] + 1, sums[cell] + value, rest - value
     sizes[FINEST // CELL] += rows - len(column.fine)
-    sums[FINEST // CELL] += np.int64(rest)
+    sums[FINEST // CELL] += int64(rest)
     best, split, below, product, last = 0.0, 0.0, 0, 0.0, 0
     for cell in range(len(sizes)):
         if sizes[cell]:

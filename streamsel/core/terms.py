@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import step
+from streamsel._jit import int64, step
 from streamsel.core.binning import FINEST, MOST_BINS, Entries
 from streamsel.core.counting import PackedLabels
 from streamsel.core.slots import NOBODY, Slots
@@ -46,7 +46,7 @@ class Terms(NamedTuple):
         owners, partners = np.full(capacity, NOBODY), np.full((capacity, 2), NOBODY)
         lines, codes = np.zeros((capacity, 2, MOST_BINS), np.float32), np.zeros((rows, capacity), np.int16)
         products = np.zeros((capacity, capacity)), np.zeros((capacity, outputs))
-        return Terms(owners, partners, lines, np.zeros(capacity), codes, *np.zeros((2, capacity)), *products)
+        return Terms._make([owners, partners, lines, np.zeros(capacity), codes, *np.zeros((2, capacity)), *products])
 
 
 @step
@@ -88,7 +88,7 @@ def evaluate(term: int, column: Entries, terms: Terms, slots: Slots, ranks: Arra
 def dot(first: Array, second: Array) -> int:
     total = 0
     for i in range(len(first)):
-        total += np.int32(first[i]) * np.int32(second[i])
+        total += first[i] * second[i]
     return total
 
 
@@ -152,7 +152,7 @@ def fill_cross(term: int, column: Entries, values: Array, hits: Array, target: P
     for number in range(len(target.numbers)):
         total, amounts = 0, target.numbers[number]
         for i in range(len(rows)):
-            total += values[i] * np.int64(amounts[rows[i]])
+            total += values[i] * int64(amounts[rows[i]])
         out[labels + number] = total
     for output in range(len(out)):
         out[output] = (out[output] - terms.totals[term] * target.means[output]) * terms.scales[term]

@@ -47,7 +47,7 @@ class Targets:
         """For each label, its place among `shown`."""
         sources = self.sources if len(self.numbers) else np.full(len(self.names), -1)
         is_amount = np.append(np.logical_not(self.coded), False)[sources]
-        return np.cumsum(~is_amount | (np.diff(sources, prepend=-1) != 0)) - 1
+        return np.asarray(np.cumsum(~is_amount | (np.diff(sources, prepend=-1) != 0)) - 1)
 
     @cached_property
     def shown(self) -> list[Hashable]:
@@ -144,7 +144,7 @@ def as_targets(labels: Any) -> Targets:
     kept, sizes = None if complete.all() else np.flatnonzero(complete), np.bincount(rows, minlength=table.rows)
     starts = np.concatenate(([0], sizes[complete].cumsum()))
     targets = Targets(starts, places[complete[rows]].astype(np.uint16), names, table.rows, kept, RowIndex(table.index))
-    sources, numbers = np.full(len(names), -1), []
+    sources, numbers = np.full(len(names), -1), list[Array]()
     for name, values, classes, coded in amounts:
         if np.count_nonzero(targets.positives[classes]) > 1 and (whole := _winsorised(values[complete])).any():
             sources[classes] = len(numbers)
