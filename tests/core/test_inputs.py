@@ -46,10 +46,10 @@ def test_one_target_becomes_a_label_a_class():
 
 
 @pytest.mark.parametrize("target", [x, np.exp(x) * 1e6 // 1, np.minimum(x, -1), np.maximum(x, 1)])
-def test_a_numeric_target_is_cut_at_quantiles(target):
+def test_a_numeric_target_is_one_target(target):
     selector = StreamSelector(target)
     selector.add_many(np.column_stack([z, x]))
-    assert 2 <= len(selector.label_weights) <= 5
+    assert selector.label_weights == pytest.approx({"y": 1})
     assert selector.selected == [1]
 
 
