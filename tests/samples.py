@@ -39,3 +39,10 @@ def stream(seed, rows=None, columns=24, labels=None):
         elif j and rng.random() < 0.1:
             X[:, j] = X[:, rng.integers(j)]
     return X, Y.astype(np.uint8), categorical
+
+
+def comeback():
+    """Return two numeric targets and their features. Of two near copies of a cause, one waits in the reserve."""
+    area, age, noise, *errors = np.random.default_rng(0).normal(size=(6, 500))
+    targets = {"price": 3 * area + age + errors[0], "repairs": np.exp(age + errors[1] / 4)}
+    return targets, {"area": area, "rooms": area + errors[2] / 3, "noise": noise, "age": age}

@@ -9,7 +9,6 @@ from streamsel.connectors.arff.choice import Choice
 from streamsel.connectors.arff.errors import ArffError
 from streamsel.connectors.arff.header import Header, Type
 from streamsel.connectors.tables.data import TableData
-from streamsel.connectors.tables.errors import show
 from streamsel.data.streams import Array, Categorical, Labels
 
 if TYPE_CHECKING:
@@ -33,15 +32,17 @@ class ArffData(TableData):
         return [self.header.types[self.header.positions[name]] for name in names]
 
     def labels(self) -> Labels:
-        """Return a 0/1 matrix, or one target vector. Raise `ArffError` if these cannot be the labels."""
+        """Return a 0/1 matrix, one target vector, or several by name. Raise `ArffError` if there are no labels."""
         if self.choice.problem:
             raise ArffError(*self.choice.problem.args)
         if not len(self.Y):
             raise ArffError(self.header.file, None, "there are no rows after @data")
         names, types = list(self.label_names), self.types(self.label_names)
         if len(types) > 1:
-            self._check_binary(types)
-            return Labels(self.Y, names)
+            if all(map(targets.is_binary, types, self.Y.T, strict=True)):
+                return Labels(self.Y, names)
+            columns = map(targets.one_of_several, types, self.Y.T, strict=True)
+            return Labels(dict(zip(names, columns, strict=True)), names)
         if targets.is_flag(types[0]):
             return Labels(1 - self.Y if targets.is_reversed(types[0]) else self.Y, names)
         if types[0].kind == "nominal":
@@ -64,11 +65,3 @@ class ArffData(TableData):
         values.update(zip(self.label_names, Y.T, strict=True))
         pairs = zip(names, self.types(names), strict=True)
         return pl.DataFrame({name: to_column(values[name], declared) for name, declared in pairs})
-
-    def _check_binary(self, types: list[Type]) -> None:
-        for name, declared, values in zip(self.label_names, types, self.Y.T, strict=True):
-            if not targets.is_binary(declared, values):
-                held = f"{len(declared.levels):,} values" if declared.levels else "numbers other than 0 and 1"
-                cause = f"{show(name)} has {held}, so it cannot be one of several labels ({self.label_source})"
-                line = self.header.lines[self.header.positions[name]]
-                raise ArffError(self.header.file, line, f"{cause}; {targets.HOW_TO_NAME}")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamsel.connectors.arff.header import Type
-from streamsel.data.streams import Array
+from streamsel.data.streams import Array, Categorical
 
 HOW_TO_NAME = (
     "name the labels with --labels (labels= in Python): names, a Mulan XML file, or a count, negative for last"
@@ -34,10 +34,15 @@ def is_unclear(declared: Type) -> bool:
 
 
 def is_binary(declared: Type, values: Array) -> bool:
-    """Whether an attribute can be one of several labels."""
+    """Whether an attribute is a 0/1 label when it is one of several."""
     if declared.kind == "nominal":
         return len(declared.levels) <= 2
     return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+
+
+def one_of_several(declared: Type, values: Array) -> Array | Categorical:
+    """Return a label or a numeric target as numbers, and any other as classes."""
+    return Categorical(values, list(declared.levels)) if len(declared.levels) > 2 else values.astype(float)
 
 
 def flip_reversed(Y: Array, types: list[Type]) -> None:

@@ -121,7 +121,10 @@ def job_labels(message: Open) -> Labels:
 
 
 def job_width(message: Open) -> int:
-    """Check the labels of a job, and count them. Each class of a target makes one."""
+    """Check the labels of a job, and count them. Each class of a target makes one.
+
+    A sparse numeric target is cut into classes without most of its zeros, so it may count a class more or fewer.
+    """
     return _width([vector.name for vector in message.labels], _label_columns(message))
 
 

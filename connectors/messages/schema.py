@@ -46,7 +46,7 @@ class Envelope(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=T
 
 
 class Open(Envelope, kw_only=True, tag="open"):
-    """Starts a job. `labels` are 0/1 columns, or one target. `decisions` is "all" to hear of each rejection."""
+    """Starts a job. `labels` hold truth values, classes or numbers. `decisions` is "all" to hear of each rejection."""
 
     labels: Annotated[list[Vector], Meta(min_length=1, max_length=MAX_JOB_LABELS)]
     k: Annotated[int, Meta(ge=1, le=MAX_K)] | None = None

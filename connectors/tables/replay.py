@@ -84,6 +84,9 @@ def _label_rows(Y: Array, names: list[Any], order: Array) -> Iterator[dict[str, 
 
 def _targets(labels: Labels, order: Array) -> Iterator[Any]:
     values = labels.values
+    if isinstance(values, dict):
+        columns = [_targets(Labels(column), order) for column in values.values()]
+        return (dict(zip(values, row, strict=True)) for row in zip(*columns, strict=True))
     if isinstance(values, Categorical):
         levels = values.levels or ()
         return (None if code is None else levels[int(code)] for code in _objects(values.codes[order]))

@@ -28,7 +28,7 @@ def watching(selector: StreamSelector, total: int) -> Iterator[Callable[[list[De
     def show(decisions: list[Decision]) -> None:
         due = time.monotonic() + SECONDS * len(decisions) / total
         arrivals.extend(decisions)
-        events.extend(decision for decision in decisions if decision.outcome != Outcome.IRRELEVANT)
+        events.extend(d for d in decisions if d.outcome != Outcome.IRRELEVANT or d.removed or d.returned)
         live.update(_frame(selector, total, arrivals, events), refresh=True)
         time.sleep(max(0, due - time.monotonic()))
 

@@ -38,12 +38,16 @@ class Selection(NamedTuple):
     notices: Sequence[str] = ()
     view: Callable[[], dict[str, Any]] | None = None
     identifiers: Callable[[], Sequence[Hashable]] = tuple
+    subject: str = "labels"
 
     @classmethod
     def of(cls, selector: StreamSelector) -> Selection:
         """Return the present state of a stream."""
+        from streamsel.data.wording import subject
+
         outcomes = {str(outcome): count for outcome, count in selector.counts.items() if count}
-        return cls(selector.members, selector.rows_left_out, selector.shortfall, selector.explained, outcomes)
+        facts = selector.rows_left_out, selector.shortfall, selector.explained, outcomes
+        return cls(selector.members, *facts, subject=subject(selector.labels))
 
 
 def select_by(method: str, task: Task, args: Namespace) -> Selection:
@@ -72,6 +76,7 @@ def _batch(method: str, task: Task, args: Namespace) -> Selection:
     """Run one of the methods that see all columns at once."""
     from streamsel.core.decisions import Pick
     from streamsel.core.selector import shortfall, top_labels
+    from streamsel.data.wording import subject
     from streamsel.methods.problem import Problem
     from streamsel.views.document import LabelView
     from streamsel.views.trace import Trace
@@ -90,6 +95,7 @@ def _batch(method: str, task: Task, args: Namespace) -> Selection:
         notices=ranking.notices,
         view=lambda: LabelView(labels, problem.target).of(information, Trace()),
         identifiers=lambda: [task.names[column] for column in _identifiers(problem)],
+        subject=subject(labels),
     )
 
 

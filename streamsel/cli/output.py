@@ -39,7 +39,7 @@ def print_selection(selection: Selection, features: int) -> None:
         print_table([figures("#"), words("feature"), figures("score"), words("why")], rows)
     kept = f"Selected {len(selection.picks):,} of {counted(features, 'feature')}"
     if selection.picks and selection.explained is not None:
-        kept += f", explaining {selection.explained:.1%} of the labels"
+        kept += f", explaining {selection.explained:.1%} of the {selection.subject}"
     say(f"{kept}.")
     if selection.outcomes:
         say("On arrival: " + ", ".join(f"{n:,} {outcome}" for outcome, n in selection.outcomes.items()) + ".")

@@ -40,13 +40,14 @@ def read_input(args: Namespace) -> TableData:
     return data
 
 
-def describe(data: TableData, rows_left_out: int, identifiers: Sequence[Hashable] = ()) -> list[str]:
+def describe(data: TableData, rows_left_out: int, identifiers: Sequence[Hashable] = (), *, numeric: bool) -> list[str]:
     """Say how large the data is, which labels were taken and from where, and how columns and rows were used."""
     rows, features = data.table.rows, data.table.width
     names: Sequence[Hashable] = data.label_names
+    noun = "target" if numeric else "label"
     lines = [
         f"{counted(rows, 'row')}, {counted(features, 'feature')}.",
-        f"{counted(len(names), 'label')} ({data.label_source}): {listed(names)}",
+        f"{counted(len(names), noun)} ({data.label_source}): {listed(names)}",
     ]
     unused = set(identifiers)
     if categories := [name for name in compress(data.feature_names, data.categorical) if name not in unused]:
@@ -54,5 +55,5 @@ def describe(data: TableData, rows_left_out: int, identifiers: Sequence[Hashable
     if identifiers:
         lines.append(f"Left out as identifiers: {listed(identifiers)}.")
     if rows_left_out:
-        lines.append(f"Left out {counted(rows_left_out, 'row')} with a missing label.")
+        lines.append(f"Left out {counted(rows_left_out, 'row')} with a missing {noun}.")
     return lines

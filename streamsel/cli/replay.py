@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from streamsel.connectors import JobClient, TableData
     from streamsel.connectors.messages.schema import Message, Open
     from streamsel.connectors.messages.writing import Writer
+    from streamsel.data.streams import Labels
 
 SETTINGS = "k", "rule", "alpha", "delta", "decisions"
 
@@ -63,7 +64,7 @@ def run(args: Namespace) -> None:
     labels, opening = data.labels(), None
     if args.by == "columns":
         opening = writer.opening(labels, **{name: getattr(args, name) for name in SETTINGS})
-    for line in describe(data, 0):
+    for line in describe(data, 0, numeric=_is_numeric(labels)):
         notice(line)
     if cluster is None:
         _play(data, opening, writer, args, lambda message: _print(writer, message), args.batch or 1)
@@ -73,6 +74,15 @@ def run(args: Namespace) -> None:
             _check_free(client, opening)
         sent = _play(data, opening, writer, args, client.send, args.batch or (1 if args.rate else None))
     notice(f"published {counted(sent, 'feature' if opening else 'row')} as job {job!r}, and closed it")
+
+
+def _is_numeric(labels: Labels) -> bool:
+    from streamsel.data.targets import as_targets
+
+    try:
+        return bool(as_targets(labels).number_names)
+    except ValueError:  # A row stream may carry targets that no selector could take whole.
+        return False
 
 
 def _check(args: Namespace, publish: bool) -> None:

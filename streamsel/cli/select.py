@@ -108,7 +108,7 @@ def _write(data: TableData, selection: Selection, document: Document, args: Name
 
 
 def _print(data: TableData, selection: Selection, args: Namespace) -> None:
-    summary = describe(data, selection.rows_left_out, selection.identifiers())
+    summary = describe(data, selection.rows_left_out, selection.identifiers(), numeric=selection.subject != "labels")
     if args.json:
         for line in filter(None, [*summary, selection.shortfall]):
             notice(line)

@@ -55,7 +55,9 @@ def _print_job(name: str, job: dict[str, Any]) -> None:
         for pick in job["selected"]
     ]
     outcomes = {outcome: count for outcome, count in job.get("counts", {}).items() if count}
-    print_selection(Selection(picks, 0, job.get("shortfall"), job.get("explained"), outcomes), job["seen"])
+    subject = (job.get("view") or {}).get("subject", "labels")
+    selection = Selection(picks, 0, job.get("shortfall"), job.get("explained"), outcomes, subject=subject)
+    print_selection(selection, job["seen"])
 
 
 def _state(job: dict[str, Any]) -> str:

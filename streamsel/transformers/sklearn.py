@@ -27,7 +27,7 @@ except ImportError as error:
 
 
 class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
-    """Selects features for a label matrix or one target, from dense, sparse or frame data with NaN for missing.
+    """Selects features for labels or targets, from dense, sparse or frame data with NaN for missing.
 
     Parameters
     ----------

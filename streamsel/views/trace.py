@@ -23,14 +23,12 @@ class Trace(msgspec.Struct):
         for decision in decisions:
             if decision.explained is not None:
                 self._mark(decision.arrival, decision.explained)
-                swaps += [decision] if decision.removed else []
-            unmeasured = not decision.kept and (unmeasured or bool(decision.removed))
+            unmeasured = decision.explained is None and (unmeasured or bool(decision.removed))
+            if decision.removed and (decision.kept or decision.returned):
+                swaps.append(decision)
         if unmeasured:
             self._mark(selector.seen, selector.explained)
-        latest = [
-            {"arrival": d.arrival, "feature": d.feature, "removed": d.removed[:MOST_NAMES], "reason": d.reason[:2000]}
-            for d in reversed(swaps[-MOST_SUBSTITUTIONS:])
-        ]
+        latest = [_substitution(decision, selector.seen) for decision in reversed(swaps[-MOST_SUBSTITUTIONS:])]
         self.substitutions = [*latest, *self.substitutions][:MOST_SUBSTITUTIONS]
 
     def _mark(self, seen: int, explained: float) -> None:
@@ -40,3 +38,15 @@ class Trace(msgspec.Struct):
             last = {point[0] // stretch: point for point in self.history[20:]}
             self.history = [*self.history[:20], *last.values()]
         self.history.append((seen, round(explained, 5)))
+
+
+def _substitution(decision: Decision, seen: int) -> dict[str, Any]:
+    """Those that `entered` need not include the feature that arrived. A retraction has no arrival of its own."""
+    entered = (decision.feature,) * decision.kept + decision.returned
+    return {
+        "arrival": decision.arrival or seen,
+        "feature": decision.feature,
+        "entered": entered[:MOST_NAMES],
+        "removed": decision.removed[:MOST_NAMES],
+        "reason": (decision.reason if decision.kept else f"{decision.feature!r}: {decision.reason}")[:2000],
+    }

@@ -64,8 +64,6 @@ def test_given_labels_that_do_not_fit_are_refused(table, labels):
     [
         ("a real; s string", "t"),
         ("a real; y real", "t: -C 9"),
-        ("a real; b real; c real", "t: -C -2"),
-        ("a real; b {0,1}; c {0,1,2}", "t: -C -2"),
         ("a real; " + flags("sun sea tree"), "t"),
         ("a real; " + flags("label1 label2"), "t"),
         (flags("word other TAG_a TAG_b"), "t"),
@@ -100,6 +98,11 @@ def test_one_is_the_true_value_of_each_of_several_labels(table):
     data = read_arff(path, 5)
     assert_array_equal(data.labels().values, [[1, 1, 1, 1, 1], [0, 0, 0, 0, np.nan], [1, 1, 0, 0, 0]])
     assert data.notices == ["the second declared value is taken as true for the labels 'u'"]
+
+
+def test_several_targets_of_any_kind(table):
+    data = read_arff(table("p {YES,NO}; c {x,y,z}; n real; a real", "YES,z,2.5,0", "NO,?,7,1"), 3)
+    assert [y for _, y in data.rows()] == [{"p": 1, "c": "z", "n": 2.5}, {"p": 0, "c": None, "n": 7}]
 
 
 def test_one_target(table):

@@ -16,8 +16,9 @@ from streamsel.connectors.tables import limits
 TEXT = 'zip,"price, net",2024,kind\n007,1.50,1,a b\n010,NA,0,it\'s\n007,1e3,1,c\n'
 PUBLIC = """ames atp1d attrition chicago churn concrete cpu-act elevators hotel hypothyroid kin8nm kr-vs-kp loans
 madelon oes97 puma32H segment spambase wagepan wq"""
-# Their target is categorical, with two numbers for levels. CSV cannot tell that from one 0/1 label.
-NUMBERED_CLASSES = "madelon", "spambase"
+# Its target is categorical, with two numbers for levels, which CSV cannot tell from one 0/1 label. The first class
+# then shapes the terms, and the joint rule is not quite the same for a label and its opposite.
+NUMBERED_CLASSES = ("spambase",)
 TARGETS = {"atp1d": 6, "oes97": 16, "wq": 14, "chicago": ["ridership"], "wagepan": ["lwage"]}
 
 

@@ -11,7 +11,10 @@ import numpy as np
 import pytest
 from instances import PATIENCE, command
 from playwright.sync_api import expect, sync_playwright
+from samples import comeback
 
+from streamsel import StreamSelector
+from streamsel.views.document import Story
 from streamsel.views.page import evaluation_report, selection_report
 
 # Each name, and the text that stands for it.
@@ -217,6 +220,24 @@ def test_an_evaluation_takes_odd_names_undefined_metrics_and_no_k(visit, saved):
         expect(page.locator("#micro_f1 .legendtext")).to_have_text("<b>m</b>")
         expect(page.locator("#coverage")).to_contain_text("Undefined")
         assert texts(page, "#results td")[:2] == ["<b>m</b>", "2.5"]
+
+
+def test_an_evaluation_by_trees_shows_only_its_own_metrics(visit, saved):
+    result = {"method": "m", "k": 2, "sizes": [2], "folds": 2, "model": "trees", "r2": 0.5, "mae": 3, "rmse": 4}
+    with visit(saved(evaluation_report("houses", [result]))) as page:
+        expect(page.locator("#summary")).to_contain_text("Boosted trees")
+        expect(page.locator("#r2 .legendtext")).to_have_text("m")
+        assert texts(page, "#results th") == ["Method", "Features", "R²", "MAE", "RMSE"]
+
+
+def test_a_numeric_target_is_named(visit, saved):
+    targets, features = comeback()
+    story = Story(selector := StreamSelector({"price": targets["price"]}))
+    story.trace.follow([*selector.add_many(features), selector.remove("area")], selector)
+    with visit(saved(selection_report(story.document("houses", closed=True)))) as page:
+        expect(page.locator("#summary")).to_contain_text("of the target explained · 1 target")
+        expect(page.locator("#graph .textpoint")).to_have_text(["price"])
+        assert texts(page, "#substitutions td")[:3] == ["rooms", "4", "area"]
 
 
 def test_nothing_selected_among_many_numbered_labels(visit, saved):

@@ -13,9 +13,12 @@ const METRICS = [
   ["ranking_loss", "Ranking loss", "Lower"],
   ["one_error", "One-error", "Lower"],
   ["coverage", "Coverage", "Lower"],
+  ["r2", "R²", "Higher"],
+  ["mae", "MAE", "Lower"],
+  ["rmse", "RMSE", "Lower"],
 ];
-const METHOD_COLORS = ["#2f86e0", "#e07b00", "#12a37f", "#cc66aa"];
-const METHOD_SYMBOLS = ["circle", "square", "diamond", "triangle-up"];
+const METHOD_COLORS = ["#2f86e0", "#e07b00", "#12a37f", "#cc66aa", "#8f7a1f"];
+const METHOD_SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross"];
 
 const main = document.querySelector("main");
 let redraw = () => {};
@@ -141,9 +144,9 @@ function drawStages(card, { counts }) {
   });
 }
 
-function drawHistory(card, { seen, view: { history } }) {
+function drawHistory(card, { seen, view: { history, subject = "labels" } }) {
   const filled = history.some(([, explained]) => explained > 0);
-  const body = card.show(filled ? "The share of the labels that the selection explains." : "Nothing is explained.", filled);
+  const body = card.show(filled ? `The share of the ${subject} that the selection explains.` : "Nothing is explained.", filled);
   if (!filled) return;
   const [lastSeen, last] = history.at(-1);
   const points = seen > lastSeen ? [...history, [seen, last]] : history;
@@ -160,7 +163,7 @@ function drawHistory(card, { seen, view: { history } }) {
   });
 }
 
-function drawHeat(card, { selected, view: { heat, labels, label_count } }) {
+function drawHeat(card, { selected, view: { heat, labels, label_count, subject = "labels" } }) {
   const filled = heat.length && labels.length;
   const body = card.show("Nothing to show without a selected feature.", filled);
   if (!filled) return;
@@ -169,6 +172,7 @@ function drawHeat(card, { selected, view: { heat, labels, label_count } }) {
   const shown = labels.slice(0, Math.max(5, Math.floor((width - 7 * room - 60) / 14)));
   const features = selected.slice(0, heat.length);
   let caption = "The share of each label's entropy that a feature tells.";
+  if (subject !== "labels") caption += " A numeric target counts by its classes.";
   if (shown.length < label_count) caption += ` The heaviest ${shown.length} of ${count(label_count)} labels.`;
   if (features.length < selected.length) caption += ` The first ${features.length} of ${count(selected.length)} features.`;
   card.show(caption, true);
@@ -273,7 +277,7 @@ function drawSubstitutions(card, { view: { substitutions } }) {
   table(
     card.show(caption, substitutions.length),
     [["Feature", "name"], ["Arrival", "number"], ["Replaced", "prose"], ["Reason", "prose"]],
-    substitutions.map((s) => [s.feature, count(s.arrival), names(s.removed), s.reason]),
+    substitutions.map((s) => [names(s.entered ?? [s.feature]), count(s.arrival), names(s.removed), s.reason]),
   );
 }
 
@@ -281,10 +285,11 @@ function drawSubstitutions(card, { view: { substitutions } }) {
 const streams = (job) => ["joint", "pairwise"].includes(job.rule);
 
 function summary(job) {
+  const { label_count, subject = "labels" } = job.view;
   const facts = [
     `${count(job.selected.length)} of ${plural(job.seen, "feature")} kept${job.k == null ? "" : ` (at most ${count(job.k)})`}`,
-    job.explained != null && `${percent(job.explained)} of the labels explained`,
-    plural(job.view.label_count, "label"),
+    job.explained != null && `${percent(job.explained)} of the ${subject} explained`,
+    plural(label_count, subject === "labels" ? "label" : "target"),
     job.rows != null && plural(job.rows, "row") + (job.rows_left_out ? ` (${count(job.rows_left_out)} left out)` : ""),
     streams(job) ? `${job.rule} rule` : job.rule,
     job.closed ? "finished" : "open",
@@ -369,7 +374,10 @@ function drawMetric(body, metric, results) {
 }
 
 function showEvaluation({ title, results }) {
-  const plots = METRICS.map(([metric, name]) => card(metric, name));
+  const metrics = METRICS.filter(([metric]) => results.some((r) => metric in r));
+  const model = results[0]?.model === "trees" ? "Boosted trees" : "ML-kNN";
+  const units = results[0]?.standardised ? " MAE and RMSE are in standard deviations." : "";
+  const plots = metrics.map(([metric, name]) => card(metric, name));
   const numbers = card("results", "Results", "wide");
   const folds = results.length ? `, the mean of ${plural(results[0].folds, "fold")}` : "";
   const short = results.some((r) => used(r) < size(r));
@@ -377,16 +385,16 @@ function showEvaluation({ title, results }) {
   document.title = `${visible(title)} · streamsel`;
   main.replaceChildren(
     element("h1", {}, title),
-    element("p", { id: "summary" }, `ML-kNN on the selected features${folds}.${caveat}`),
+    element("p", { id: "summary" }, `${model} on the selected features${folds}.${units}${caveat}`),
     element("div", { className: "cards three" }, ...plots.map(({ node }) => node), numbers.node),
   );
   table(
     numbers.show(results.length ? "" : "There are no results.", results.length),
-    [["Method", "name"], ["Features", "number"], ...METRICS.map(([, name]) => [name, "number"])],
-    results.map((r) => [r.method === "none" ? "all features" : r.method, sizeText(r), ...METRICS.map(([m]) => decimal(r[m]))]),
+    [["Method", "name"], ["Features", "number"], ...metrics.map(([, name]) => [name, "number"])],
+    results.map((r) => [r.method === "none" ? "all features" : r.method, sizeText(r), ...metrics.map(([m]) => decimal(r[m]))]),
   );
   redraw = () =>
-    METRICS.forEach(([metric, , better], i) => {
+    metrics.forEach(([metric, , better], i) => {
       const filled = results.some((r) => r[metric] != null);
       const body = plots[i].show(filled ? `${better} is better.` : "Undefined for these labels.", filled);
       if (filled) drawMetric(body, metric, results);
