@@ -1,8 +1,10 @@
-"""Judge selections of a table by cross-validated ML-kNN."""
+"""Judge selections of a table by cross-validated ML-kNN or boosted trees."""
 
 import math
 import os
 from argparse import ArgumentParser, Namespace
+from importlib import import_module
+from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamsel.cli import options
@@ -16,8 +18,13 @@ from streamsel.cli.text import notice, say, to_json
 from streamsel.methods import DEFAULT_METHOD, METHODS
 
 if TYPE_CHECKING:
+    from streamsel.data.streams import Array
     from streamsel.evaluation import Evaluation, Select
+    from streamsel.evaluation.truth import Truth
 
+IMPORTANCE = "tree-importance"
+MODELS = {"ml-knn": "ML-kNN", "trees": "Boosted trees"}
+ERROR_TITLES = {"r2": "R²", "mae": "MAE", "rmse": "RMSE"}
 TITLES = {
     "average_precision": "average\nprecision",
     "micro_f1": "micro\nF1",
@@ -40,9 +47,15 @@ def configure(parser: ArgumentParser) -> None:
     options.add_input(parser)
     parser.add_argument(
         "--method",
-        choices=[*METHODS, "all", "none"],
+        choices=[*METHODS, IMPORTANCE, "all", "none"],
         default=DEFAULT_METHOD,
-        help="none uses all features; all is none and every method (default: %(default)s)",
+        help=f"none uses all features; all: none, every method, and for trees {IMPORTANCE} (default: %(default)s)",
+    )
+    parser.add_argument("--model", choices=MODELS, help="the judge (default: trees for numeric targets, else ml-knn)")
+    parser.add_argument(
+        "--whole-numbers",
+        choices=["classes", "numbers"],
+        help="how to score a target with few values (default: classes if it has at most 10, counting from 0 or 1)",
     )
     parser.add_argument(
         "-k",
@@ -63,33 +76,63 @@ def run(args: Namespace) -> None:
     check_settings(args)
     check_outputs({"--report": args.report}, input_paths(args))
     with compile_notice():
-        from streamsel.data.targets import as_targets
+        from streamsel.evaluation.truth import read_truth
 
         data = read_input(args)
-        labels = as_targets(data.labels())
-        X = data.X if labels.kept is None else data.X[labels.kept]
-        results = _compare(X, labels.Y, data.categorical, args)
+        truth = read_truth(data.labels(), args.whole_numbers)
+        model = _model(truth, args)
+        X = data.X if truth.kept is None else data.X[truth.kept]
+        results = _compare(X, truth._replace(kept=None), data.categorical, model, args)
+    standardised = model == "trees" and truth.numbers.shape[1] > 1
+    documents = [_document(result) | {"model": model, "standardised": standardised} for result in results]
     if args.report:
         from streamsel.views.page import evaluation_report
 
-        write_report(args.report, evaluation_report(os.path.basename(args.file), list(map(_document, results))))
+        write_report(args.report, evaluation_report(os.path.basename(args.file), documents))
         notice(f"wrote {args.report}")
-    summary = describe(data, labels.rows - X.shape[0])
+    summary = [*describe(data, data.table.rows - X.shape[0], numeric=bool(truth.values.size)), *_remarks(truth, model)]
     tell = notice if args.json else say
     for line in summary:
         tell(line)
     if args.json:
-        print(to_json([_document(result) for result in results], indent=2))
+        print(to_json(documents, indent=2))
     else:
-        _print_table(results)
-        say(f"ML-kNN over {args.folds} folds: the mean, with the standard deviation below it.")
-        say("Higher is better for average precision and micro F1, lower for the rest.")
+        tables = [titles for titles in (TITLES, ERROR_TITLES) if titles.keys() <= documents[0].keys()]
+        for titles in tables:
+            _print_table(results, titles)
+        say(f"{MODELS[model]} over {args.folds} folds: the mean, with the standard deviation below it.")
+        if TITLES in tables:
+            say("Higher is better for average precision and micro F1, lower for the other four.")
+        if ERROR_TITLES in tables:
+            units = "standard deviations" if standardised else "the target's units"
+            say(f"Higher is better for R², lower for MAE and RMSE, which are in {units}.")
     for method, k, evaluation in results:
         if k and (short := sum(size < k for size in evaluation.sizes)):
             tell(f"{method} found fewer than {k:,} features in {short} of {args.folds} folds.")
 
 
-def _compare(X: Any, Y: Any, categorical: Any, args: Namespace) -> list[Result]:
+def _model(truth: Truth, args: Namespace) -> str:
+    """Choose the judge, and refuse a run that lacks scikit-learn before any work."""
+    model: str = args.model or ("trees" if truth.amounts.any() else "ml-knn")
+    if model == "trees" or args.method == IMPORTANCE:
+        try:
+            import_module("streamsel.evaluation.trees")
+        except ImportError as error:
+            raise ValueError(str(error)) from None
+    return model
+
+
+def _remarks(truth: Truth, model: str) -> list[str]:
+    """Say how numeric targets were scored, where that is not plain."""
+    if model == "ml-knn" and truth.amounts.any():
+        return ["ML-kNN predicts the classes of a numeric target; --model trees predicts its values."]
+    if truth.guessed:
+        other = "numbers" if truth.guessed == "classes" else "classes"
+        return [f"A target with few values is scored as {truth.guessed}; --whole-numbers {other} changes that."]
+    return []
+
+
+def _compare(X: Any, truth: Truth, categorical: Any, model: str, args: Namespace) -> list[Result]:
     from streamsel.data.table import as_table
     from streamsel.evaluation import cross_validate
 
@@ -101,24 +144,46 @@ def _compare(X: Any, Y: Any, categorical: Any, args: Namespace) -> list[Result]:
                 notices.setdefault(method, line)
             return [pick.name for pick in selection.picks]
 
-        return None if method == "none" else select
+        return None if method == "none" else by_importance(k) if method == IMPORTANCE else select
+
+    def by_importance(k: int | None) -> Select:
+        from streamsel.evaluation.trees import most_important, tree_importance
+
+        folds, whole = count(), args.whole_numbers or truth.guessed
+
+        def select(X_train: Any, Y_train: Any) -> Array:
+            if (fold := next(folds)) == len(importances):  # Every size has the same folds.
+                importances.append(
+                    tree_importance(X_train, Y_train, categorical=categorical, whole_numbers=whole, seed=args.seed)
+                )
+            return most_important(importances[fold], k)
+
+        return select
 
     def advance(done: int, folds: int) -> None:
         report(len(results) * folds + done, len(runs) * folds)
 
-    methods = ["none", *METHODS] if args.method == "all" else [args.method]
+    methods = ["none", *METHODS, *[IMPORTANCE] * (model == "trees")] if args.method == "all" else [args.method]
     # A plot needs several sizes, and all features to compare with.
     methods = list(dict.fromkeys(["none", *methods])) if args.report else methods
     plotted = [size for size in (1, 2, 5, 10, 20, 50, 100) if size <= X.shape[1]] if args.report else []
     sizes: list[int | None] = list(dict.fromkeys(args.k or plotted or [None]))
     runs = [(method, k) for method in methods for k in ([None] if method == "none" else sizes)]
     results: list[Result] = []
+    importances: list[Array] = []
     notices: dict[str, str] = {}
     with progress_bar("Evaluating") as report:
         for method, k in runs:
             select = selection_by(method, k)
             evaluation = cross_validate(
-                X, Y, select, categorical=categorical, folds=args.folds, seed=args.seed, progress=advance
+                X,
+                truth,
+                select,
+                categorical=categorical,
+                model=model,
+                folds=args.folds,
+                seed=args.seed,
+                progress=advance,
             )
             results.append(Result(method, k, evaluation))
     for method, line in notices.items():
@@ -138,16 +203,23 @@ def _document(result: Result) -> dict[str, Any]:
     }
 
 
-def _print_table(results: list[Result]) -> None:
+def _figure(value: float, name: str) -> str:
+    """An error is in the target's units, which may be of any size."""
+    if name not in ("mae", "rmse") or 0.1 <= value < 100:
+        return f"{value:.3f}"
+    return f"{value:,.0f}" if 100 <= value < 1e12 else f"{value:.3g}"
+
+
+def _print_table(results: list[Result], titles: dict[str, str]) -> None:
     from streamsel.cli.tables import cell, figures, print_table, words
 
     def shown(metrics: Any, sign: str = "") -> list[str]:
-        values = (getattr(metrics, name) for name in TITLES)
-        return ["-" if math.isnan(value) else f"{sign}{value:.3f}" for value in values]
+        values = {name: getattr(metrics, name) for name in titles}
+        return ["-" if math.isnan(value) else sign + _figure(value, name) for name, value in values.items()]
 
     rows: list[list[object]] = []
     for method, k, evaluation in results:
         kept = f"{sum(evaluation.sizes) / len(evaluation.sizes):,.1f}".removesuffix(".0")
         rows.append([method, k or "-", kept, *shown(evaluation.mean)])
         rows.append(["", "", "", *(cell(text, "dim") for text in shown(evaluation.deviation, "±"))])
-    print_table([words("method"), *map(figures, ["k", "kept", *TITLES.values()])], rows)
+    print_table([words("method"), *map(figures, ["k", "kept", *titles.values()])], rows)

@@ -1,7 +1,19 @@
-"""How good a selection is: cross-validated ML-kNN and the six usual metrics."""
+"""How good a selection is: cross-validated ML-kNN or boosted trees, and the usual metrics."""
 
+from streamsel.evaluation.errors import Errors
 from streamsel.evaluation.metrics import Metrics, measure
 from streamsel.evaluation.mlknn import MLkNN
-from streamsel.evaluation.validation import Evaluation, Select, cross_validate, holdout, split_rows
+from streamsel.evaluation.validation import Evaluation, MixedMetrics, Select, cross_validate, holdout, split_rows
 
-__all__ = ["Evaluation", "MLkNN", "Metrics", "Select", "cross_validate", "holdout", "measure", "split_rows"]
+__all__ = [
+    "Errors",
+    "Evaluation",
+    "MLkNN",
+    "Metrics",
+    "MixedMetrics",
+    "Select",
+    "cross_validate",
+    "holdout",
+    "measure",
+    "split_rows",
+]

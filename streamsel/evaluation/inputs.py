@@ -8,7 +8,7 @@ from scipy import sparse
 from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Array
 from streamsel.data.table import as_table
-from streamsel.data.targets import as_targets
+from streamsel.evaluation.truth import read_truth
 
 
 def as_features(X: Any, categorical: Any = None) -> tuple[Any, Array]:
@@ -20,12 +20,9 @@ def as_features(X: Any, categorical: Any = None) -> tuple[Any, Array]:
 
 def as_labels(Y: Any, rows: int) -> Array:
     """Return `Y` as a dense 0/1 matrix with `rows` rows."""
-    labels = as_targets(Y)
-    if labels.kept is not None:
-        raise ValueError("the labels must be known in every row")
-    if labels.rows != rows:
-        raise ValueError(f"the labels have {labels.rows:,} rows, and {rows:,} were expected")
-    return labels.Y
+    truth = read_truth(Y)
+    truth.check(rows)
+    return truth.Y
 
 
 def as_dense(matrix: Any) -> Array:

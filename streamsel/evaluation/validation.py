@@ -2,35 +2,54 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamsel.data.streams import Array
-from streamsel.evaluation.inputs import as_features, as_labels
+from streamsel.evaluation.errors import Errors, Standard, measure_errors
+from streamsel.evaluation.inputs import as_features
 from streamsel.evaluation.metrics import Metrics, measure
 from streamsel.evaluation.mlknn import MLkNN
+from streamsel.evaluation.truth import Truth, read_truth
 
-# Takes the training rows' features (array or CSC) and 0/1 labels. Returns column positions, or a mask.
+# Takes the training rows' features (array or CSC) and `Truth.given`. Returns column positions, or a mask.
 type Select = Callable[[Any, Array], Any]
+
+
+class MixedMetrics(NamedTuple):
+    """The `Metrics` of the labels and classes, and the `Errors` of the numeric targets beside them."""
+
+    average_precision: float
+    coverage: float
+    hamming_loss: float
+    ranking_loss: float
+    one_error: float
+    micro_f1: float
+    r2: float
+    mae: float
+    rmse: float
+
+
+type Scores = Metrics | Errors | MixedMetrics
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """Each fold's metrics, and the number of features that it used."""
 
-    folds: tuple[Metrics, ...]
+    folds: tuple[Scores, ...]
     sizes: tuple[int, ...]
 
     @property
-    def mean(self) -> Metrics:
+    def mean(self) -> Scores:
         """Each metric's mean over the folds where it is defined."""
-        return Metrics(*(float(v.mean()) if len(v) else np.nan for v in self._defined()))
+        return type(self.folds[0])(*(float(v.mean()) if len(v) else np.nan for v in self._defined()))
 
     @property
-    def deviation(self) -> Metrics:
+    def deviation(self) -> Scores:
         """Each metric's sample standard deviation over the same folds."""
-        return Metrics(*(float(v.std(ddof=1)) if len(v) > 1 else np.nan for v in self._defined()))
+        return type(self.folds[0])(*(float(v.std(ddof=1)) if len(v) > 1 else np.nan for v in self._defined()))
 
     def _defined(self) -> list[Array]:
         return [values[~np.isnan(values)] for values in np.array(self.folds).T]
@@ -48,18 +67,27 @@ def split_rows(rows: int, folds: int = 10, seed: int = 0) -> list[tuple[Array, A
 
 
 def holdout(
-    X: Any, Y: Any, train: Any, test: Any, select: Select | None = None, *, categorical: Any = None
-) -> tuple[Metrics, int]:
+    X: Any,
+    Y: Any,
+    train: Any,
+    test: Any,
+    select: Select | None = None,
+    *,
+    categorical: Any = None,
+    model: str = "ml-knn",
+    whole_numbers: str | None = None,
+) -> tuple[Scores, int]:
     """Select and learn on the `train` rows. Return the metrics on the `test` rows, and the features used."""
-    X, categorical = as_features(X, categorical)
-    Y = as_labels(Y, X.shape[0])
+    if model not in JUDGES:
+        raise ValueError(f"model must be 'ml-knn' or 'trees', not {model!r}")
+    (X, categorical), truth = as_features(X, categorical), read_truth(Y, whole_numbers)
+    truth.check(X.shape[0])
     X_train, X_test = X[train], X[test]
     if select is not None:
-        columns = _positions(select(X_train, Y[train]), X.shape[1])
+        columns = _positions(select(X_train, truth.take(train).given), X.shape[1])
         X_train, X_test = X_train[:, columns], X_test[:, columns]
         categorical = categorical[columns]
-    model = MLkNN().fit(X_train, Y[train], categorical)
-    return measure(Y[test], model.predict_proba(X_test)), X_train.shape[1]
+    return JUDGES[model](X_train, X_test, categorical, truth, train, test), X_train.shape[1]
 
 
 def cross_validate(
@@ -68,18 +96,41 @@ def cross_validate(
     select: Select | None = None,
     *,
     categorical: Any = None,
+    model: str = "ml-knn",
+    whole_numbers: str | None = None,
     folds: int = 10,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> Evaluation:
-    """Judge `select`, or else all features, by ML-kNN. `progress` gets the folds done and their number."""
+    """Judge `select`, or else all features, by a `model`. `progress` gets the folds done and their number.
+
+    "ml-knn" predicts the classes of a numeric target, and "trees" its values. `whole_numbers` tells trees whether
+    a target with few values is "classes" or "numbers".
+    """
     X, categorical = as_features(X, categorical)
-    Y, results = as_labels(Y, X.shape[0]), []
+    truth, results = read_truth(Y, whole_numbers), []
     for train, test in split_rows(X.shape[0], folds, seed):
-        results.append(holdout(X, Y, train, test, select, categorical=categorical))
+        results.append(holdout(X, truth, train, test, select, categorical=categorical, model=model))
         if progress:
             progress(len(results), folds)
     return Evaluation(*zip(*results, strict=True))
+
+
+def _by_neighbours(X_train: Any, X_test: Any, categorical: Array, truth: Truth, train: Any, test: Any) -> Scores:
+    return measure(truth.Y[test], MLkNN().fit(X_train, truth.Y[train], categorical).predict_proba(X_test))
+
+
+def _by_trees(X_train: Any, X_test: Any, categorical: Array, truth: Truth, train: Any, test: Any) -> Scores:
+    from streamsel.evaluation.trees import Trees
+
+    probabilities, numbers = Trees(X_train, truth.take(train), categorical).predict(X_test)
+    if not numbers.size:
+        return measure(truth.labels[test], probabilities)
+    errors = measure_errors(truth.numbers[test], numbers, Standard.of(truth.numbers))
+    return MixedMetrics(*measure(truth.labels[test], probabilities), *errors) if probabilities.size else errors
+
+
+JUDGES = {"ml-knn": _by_neighbours, "trees": _by_trees}
 
 
 def _positions(chosen: Any, features: int) -> Array:

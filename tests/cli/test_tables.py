@@ -45,7 +45,7 @@ def test_ignored_columns_are_not_features(cli, houses, weather):
 
 def test_evaluate_takes_a_table(cli, houses):
     (result,) = cli("evaluate", houses, "--labels", "price", "--folds", 3, "--json").json
-    assert result["average_precision"] > 0.8
+    assert result["r2"] > 0.9
 
 
 @pytest.mark.parametrize(("by", "count"), [("columns", 6), ("rows", 301)])

@@ -1,0 +1,84 @@
+"""What a model is to predict: labels, classes and numbers, in their own units."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamsel.data.streams import Array
+from streamsel.data.targets import Targets, as_targets, target_table
+from streamsel.data.vectors import settle
+
+WHOLE_NUMBERS = "classes", "numbers"
+MOST_CODES = 10
+
+
+class Truth(NamedTuple):
+    """The targets of the rows that have them all, which are the `kept` ones of the input.
+
+    `Y` has each label and class as 0 and 1, the classes of numeric targets included. `sources` has the column of
+    `values` that each comes from, or -1. Of those columns, the `amounts` are scored as numbers. `guessed` says how
+    whole numbers with few values were taken, if there are any and the caller left it open.
+    """
+
+    Y: Array
+    values: Array
+    sources: Array
+    amounts: Array
+    kept: Array | None = None
+    guessed: str | None = None
+
+    @property
+    def numbers(self) -> Array:
+        """The targets that are scored as numbers."""
+        return np.asarray(self.values[:, self.amounts])
+
+    @property
+    def labels(self) -> Array:
+        """The 0/1 columns of all the other targets."""
+        return np.asarray(self.Y[:, ~np.append(self.amounts, False)[self.sources]])
+
+    @property
+    def given(self) -> Array:
+        """What a selection sees: the 0/1 labels and then the numbers, or a vector for one numeric target."""
+        if not self.values.size:
+            return self.Y
+        columns = np.column_stack([self.Y[:, self.sources < 0], self.values])
+        return columns[:, 0] if columns.shape[1] == 1 else columns
+
+    def check(self, rows: int) -> None:
+        """Refuse features whose rows are not these."""
+        if self.kept is not None:
+            raise ValueError("the labels must be known in every row")
+        if len(self.Y) != rows:
+            raise ValueError(f"the labels have {len(self.Y):,} rows, and {rows:,} were expected")
+
+    def take(self, rows: Any) -> Truth:
+        return self._replace(Y=self.Y[rows], values=self.values[rows])
+
+
+def read_truth(Y: Any, whole_numbers: str | None = None) -> Truth:
+    """Read targets in any form. `whole_numbers` says what those are that could be class codes or amounts."""
+    if whole_numbers not in (None, *WHOLE_NUMBERS):
+        raise ValueError(f"whole_numbers must be 'classes' or 'numbers', not {whole_numbers!r}")
+    if isinstance(Y, Truth):
+        return Y
+    labels = as_targets(given := Y if isinstance(Y, Targets) else target_table(Y))
+    if isinstance(given, Targets) or not labels.number_names:
+        return Truth(
+            labels.Y, np.empty((labels.shape[0], 0)), np.full(labels.shape[1], -1), np.empty(0, bool), labels.kept
+        )
+    columns = dict(zip(given.table.keys, given.table.columns(), strict=True))
+    values = np.column_stack([settle(columns[name]).dense() for name in labels.number_names]).astype(float)
+    values = values if labels.kept is None else values[labels.kept]
+    finite = np.isfinite(values)
+    values = values.clip(values.min(0, where=finite, initial=np.inf), values.max(0, where=finite, initial=-np.inf))
+    coded, guessed = np.array(labels.coded), None
+    if coded.any() and whole_numbers is None:
+        whole_numbers = guessed = "classes" if coded.all() and all(map(_are_codes, values.T)) else "numbers"
+    return Truth(labels.Y, values, labels.sources, ~coded | (whole_numbers == "numbers"), labels.kept, guessed)
+
+
+def _are_codes(values: Array) -> bool:
+    """Class codes are few, and count up from 0 or 1 with no gap."""
+    distinct = np.unique(values)
+    return len(distinct) <= MOST_CODES and distinct[0] in (0, 1) and bool((np.diff(distinct) == 1).all())
