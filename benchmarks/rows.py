@@ -5,7 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from river import datasets, evaluate, feature_selection, linear_model, metrics, multioutput, optim, stats
+from river import datasets, evaluate, feature_selection, linear_model, metrics, multioutput, optim, preprocessing, stats
 
 from benchmarks.common import best_times, data_path, heading, row
 from streamsel import IGMRMR, MFWIG, OMSFS, FisherNRS
@@ -60,6 +60,19 @@ def pipelines():
         row(name, k, *scores)
 
 
+def linear_models():
+    heading("Accuracy of a linear model under progressive validation", "rows", "no selection", "OMSFS()", "features")
+    for rows, kind in (
+        (datasets.ImageSegments(), linear_model.SoftmaxRegression),
+        (datasets.Shuttle(), linear_model.LogisticRegression),
+        (datasets.Phishing(), linear_model.LogisticRegression),
+    ):
+        selector = OMSFS()
+        models = preprocessing.StandardScaler() | kind(), selector | preprocessing.StandardScaler() | kind()
+        scores = [evaluate.progressive_val_score(rows, model, metrics.Accuracy()).get() for model in models]
+        row(type(rows).__name__, *scores, f"{len(selector.selected)} of {rows.n_features}")
+
+
 def turnover():
     heading(
         "Share of the members replaced at a selection (and with no head start)", "rows", *(k.__name__ for k in KINDS)
@@ -95,5 +108,6 @@ def memory():
 def main():
     speed()
     pipelines()
+    linear_models()
     turnover()
     memory()

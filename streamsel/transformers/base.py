@@ -20,7 +20,7 @@ from streamsel.transformers.steady import keep_runners_up, keep_twins
 from streamsel.transformers.union import TransformerUnion
 from streamsel.transformers.window import Window
 
-GROWTH = 4
+FIRST_ROWS, GROWTH = 50, 4
 
 logger = logging.getLogger(__name__)
 
@@ -34,19 +34,22 @@ class WindowSelector(base.Transformer):
     k: int | None = None
     window: int = 1000
     every: int | None = None
-    first: int = 50
+    first: int | None = None
 
     def __post_init__(self) -> None:
         self.k = checked_k(self.k)
         self.window = checked_whole("window", self.window, 2)
         self.every = None if self.every is None else checked_whole("every", self.every, 1)
-        self.first = checked_whole("first", self.first, 1)
+        self.first = None if self.first is None else checked_whole("first", self.first, 1)
         self._rows = Window(self.window)
-        self._due = min(self.first, self._period)
+        self._due = self._first_due()
         self._scores: dict[Hashable, float] = {}
         self._settled = False
         self._frozen = False
         self._told: list[str] = []
+
+    def _first_due(self) -> int:
+        return min(self.first or FIRST_ROWS, self._period)
 
     def _rank(self, problem: Problem, k: int | None) -> Ranking:
         return (
@@ -99,7 +102,7 @@ class WindowSelector(base.Transformer):
         return self
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        """Learn a row. `y` is labels, tags, a class or a number. A bad row raises and changes nothing."""
+        """Learn a row. `y` is labels or targets, tags, a class or a number. A bad row raises and changes nothing."""
         if not self._frozen:
             self._rows.append(x, y)
             if self._rows.features.seen >= self._due:

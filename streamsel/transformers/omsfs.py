@@ -24,7 +24,7 @@ class _Live:
     def take(self, item: Column | Retraction) -> None:
         with self._lock:
             decision = self._selector.add(*item) if isinstance(item, Column) else self._selector.remove(item.name)
-            if decision.kept or decision.removed:
+            if decision.kept or decision.removed or decision.returned:
                 self._scores = None
 
     def scores(self) -> dict[Hashable, float]:
@@ -48,6 +48,7 @@ class OMSFS(WindowSelector):
         The rows between selections. Half the window by default.
     first
         The rows before the first selection. That count then grows fourfold until it reaches `every`.
+        By default 50, or a full window if neither `k` nor `every` is given.
     rule, alpha, delta
         As in `StreamSelector`.
 
@@ -75,6 +76,10 @@ class OMSFS(WindowSelector):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_scores": self._selection(), "_live": None}
+
+    def _first_due(self) -> int:
+        """Without k, few rows justify few features, and a model would have to learn the others late."""
+        return super()._first_due() if self.k or self.first or self.every else self.window
 
     def _selection(self) -> dict[Hashable, float]:
         return self._scores if (live := self._live) is None else live.scores()

@@ -118,7 +118,7 @@ def test_dates_for_names_survive_a_copy(kind, way):
 
 @pytest.mark.parametrize("kind", NAMES)
 def test_a_transformer_with_dates_for_names_can_be_pickled(kind):
-    frame, model = pd.DataFrame(X, columns=NAMES[kind]), OMSFS()
+    frame, model = pd.DataFrame(X, columns=NAMES[kind]), OMSFS(first=50)
     model.learn_many(frame, y)
     assert COPIES["pickle"](model).transform_many(frame).equals(frame.iloc[:, [2]])
 

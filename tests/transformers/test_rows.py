@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from river import datasets, evaluate, linear_model, metrics, multioutput
+from river import datasets, evaluate, linear_model, metrics, multioutput, preprocessing
 from scipy import sparse
 
 from streamsel import IGMRMR, MFWIG, OMSFS, FisherNRS
@@ -91,18 +91,31 @@ def test_batches_and_key_order_change_nothing(kind, frame):
     assert list(many.scores.items()) == list(learn(kind(4, window=200), shuffled).scores.items())
 
 
-def test_the_schedule():
-    model, times = OMSFS(), []
+@pytest.mark.parametrize(
+    ("settings", "early"),
+    [({"k": 5}, [50, 200, 500]), ({"every": 500}, [50, 200, 500]), ({"first": 100}, [100, 400, 500]), ({}, [])],
+)
+def test_the_schedule(settings, early):
+    model, times = OMSFS(**settings), []
     for count, (x, y) in enumerate(rows(1500), 1):
         before = model.scores
         model.learn_one(x, y)
         times += [count] * (model.scores != before)
-    assert times == [50, 200, 500, 1000, 1500]
+    assert times == [*early, 1000, 1500]
+
+
+def test_a_linear_model_loses_little_behind_the_default():
+    def accuracy(model):
+        return evaluate.progressive_val_score(datasets.ImageSegments(), model, metrics.Accuracy()).get()
+
+    selector, model = OMSFS(), preprocessing.StandardScaler() | linear_model.SoftmaxRegression()
+    assert accuracy(selector | model.clone()) > accuracy(model) - 0.03
+    assert 0 < len(selector.selected) < 15
 
 
 @each_kind
 def test_everything_passes_until_something_is_found(kind):
-    model, x = kind(), {"a": 1.0, "b": "word"}
+    model, x = kind(first=50), {"a": 1.0, "b": "word"}
     assert model.transform_one(x) == x
     assert model.transform_one(x) is not x
     assert learn(model, ((x, count % 2) for count in range(120))).transform_one(x) == x
@@ -146,7 +159,7 @@ def test_absent_is_zero_and_names_may_be_of_any_type(kind):
     ],
 )
 def test_a_bad_row_changes_nothing(x, y, message):
-    model = learn(OMSFS(), rows(60))
+    model = learn(OMSFS(first=50), rows(60))
     before = pickle.dumps(model)
     with pytest.raises(ValueError, match=message):
         model.learn_one(x, y)
@@ -154,7 +167,7 @@ def test_a_bad_row_changes_nothing(x, y, message):
 
 
 def test_a_bad_batch_changes_nothing():
-    model, (X, Y) = learn(OMSFS(), rows(60)), frames(rows(100))
+    model, (X, Y) = learn(OMSFS(first=50), rows(60)), frames(rows(100))
     before = pickle.dumps(model)
     for features, labels, message in [
         (X, Y[:99], "100 rows, and y has 99"),
@@ -176,7 +189,7 @@ def test_a_bad_batch_changes_nothing():
         (OMSFS, "k", 0),
         (OMSFS, "window", 1),
         (OMSFS, "every", 0.5),
-        (OMSFS, "first", None),
+        (OMSFS, "first", 0),
         (OMSFS, "rule", "best"),
         (FisherNRS, "rough_set", "no"),
         (FisherNRS, "max_rows", 1),
