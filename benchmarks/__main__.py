@@ -3,7 +3,20 @@
 import argparse
 from importlib import import_module
 
-PARTS = ["quality", "speed", "shapes", "arff", "files", "fisher_nrs", "mfwig", "ig_mrmr", "rows", "service", "page"]
+PARTS = [
+    "quality",
+    "tables",
+    "speed",
+    "shapes",
+    "arff",
+    "files",
+    "fisher_nrs",
+    "mfwig",
+    "ig_mrmr",
+    "rows",
+    "service",
+    "page",
+]
 ON_REQUEST = ["chaos"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -27,10 +27,14 @@ TEXT_SETS = [
 SIZES = PAPER_SIZES | dict.fromkeys(["genbase", *TEXT_SETS], 50)
 
 
-def data_path(name):
+def public_path(*parts):
     if not os.environ.get("STREAMSEL_DATA"):
         sys.exit("Set STREAMSEL_DATA to the folder that holds the public data folder.")
-    return Path(os.environ["STREAMSEL_DATA"], "data", f"{name}.arff.xz")
+    return Path(os.environ["STREAMSEL_DATA"], *parts)
+
+
+def data_path(name):
+    return public_path("data", f"{name}.arff.xz")
 
 
 def load(name):
