@@ -27,10 +27,10 @@ class Outcome(StrEnum):
 OUTCOMES = tuple(Outcome)
 KEPT = OUTCOMES[:3]
 REASONS = {
-    Outcome.SIGNIFICANT: "significant: it tells something new about the labels",
+    Outcome.SIGNIFICANT: "significant: it tells something new",
     Outcome.ADDED: "relevant, and no member can replace it",
     Outcome.SUBSTITUTED: "relevant, and does the work of {member!r} better",
-    Outcome.IRRELEVANT: "not relevant: it tells too little about the labels to stand out",
+    Outcome.IRRELEVANT: "not relevant: it tells too little to stand out",
     Outcome.REDUNDANT: "redundant: the members, above all {member!r}, already hold what it has",
     Outcome.OUTRANKED: "relevant, but every place is taken and even {member!r} is worth more",
     Outcome.CONSTANT: "constant: its values do not tell rows apart",

@@ -21,6 +21,7 @@ from streamsel.data.scalars import plain_name
 from streamsel.data.streams import Array
 from streamsel.data.table import as_table
 from streamsel.data.targets import Targets, as_targets
+from streamsel.data.wording import subject
 from streamsel.files import atomic_write
 
 
@@ -172,7 +173,8 @@ class StreamSelector:
         return f"<StreamSelector k={k} rule={rule!r}: {len(self._members.by_name):,} kept of {self.seen:,} seen>"
 
     def _repr_html_(self) -> str:
-        title = f"{len(self.scores):,} of {self.seen:,} features kept, explaining {self.explained:.1%} of the labels"
+        explains = f"explaining {self.explained:.1%} of the {subject(self.labels)}"
+        title = f"{len(self.scores):,} of {self.seen:,} features kept, {explains}"
         rows = ((pick.name, pick.score, ", ".join(map(str, pick.labels)), pick.reason) for pick in self.members)
         return summary(title, ("feature", "score", "tells most about", "why"), rows)
 

@@ -178,7 +178,7 @@ def target_table(labels: Any) -> TargetTable:
         check_limit("rows", shape[0], MAX_ROWS)
         check_limit("labels", shape[-1] if len(shape) == 2 else 1, MAX_LABELS)
         is_vector = len(shape) == 1
-    table = encode_table({"y": labels} if is_vector else labels, names, "label")
+    table = encode_table({"target": labels} if is_vector else labels, names, "label")
     check_limit("rows", table.rows, MAX_ROWS)
     named = False if is_vector and names is None else None if table.width == 1 else True
     return TargetTable(table, named, np.ones(table.rows, bool))

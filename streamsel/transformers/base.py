@@ -20,7 +20,7 @@ from streamsel.transformers.steady import keep_runners_up, keep_twins
 from streamsel.transformers.union import TransformerUnion
 from streamsel.transformers.window import Window
 
-FIRST_ROWS, GROWTH = 50, 4
+GROWTH = 4
 
 logger = logging.getLogger(__name__)
 
@@ -34,22 +34,19 @@ class WindowSelector(base.Transformer):
     k: int | None = None
     window: int = 1000
     every: int | None = None
-    first: int | None = None
+    first: int = 50
 
     def __post_init__(self) -> None:
         self.k = checked_k(self.k)
         self.window = checked_whole("window", self.window, 2)
         self.every = None if self.every is None else checked_whole("every", self.every, 1)
-        self.first = None if self.first is None else checked_whole("first", self.first, 1)
+        self.first = checked_whole("first", self.first, 1)
         self._rows = Window(self.window)
-        self._due = self._first_due()
+        self._due = min(self.first, self._period)
         self._scores: dict[Hashable, float] = {}
         self._settled = False
         self._frozen = False
         self._told: list[str] = []
-
-    def _first_due(self) -> int:
-        return min(self.first or FIRST_ROWS, self._period)
 
     def _rank(self, problem: Problem, k: int | None) -> Ranking:
         return (
@@ -166,7 +163,7 @@ class WindowSelector(base.Transformer):
             if seen >= self.window:
                 self._tell(f"The selection stands, as the window is of no use: {error}.")
             return
-        ranking = self._rank(problem, self.k)
+        ranking = self._rank(problem, self.k if seen >= self.window else self._early_k())
         if self._settled and ranking.columns:
             ranking = self._steadied(problem, ranking, sum(name in self._scores for name in problem.names))
         self._adopt(problem, ranking)
@@ -174,6 +171,10 @@ class WindowSelector(base.Transformer):
         self._settled = seen >= self.window
         if self._settled:
             self._tell_if_empty()
+
+    def _early_k(self) -> int | None:
+        """Return the k for a window that is not yet full."""
+        return self.k
 
     def _steadied(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
         return keep_runners_up(

@@ -13,6 +13,8 @@ from streamsel.methods.problem import Problem, Ranking
 from streamsel.transformers.base import WindowSelector
 from streamsel.transformers.steady import keep_spare_places, keep_twins
 
+MOST_EARLY = 100
+
 
 class _Live:
     """A selector amid a column stream. Scoring costs far more than judging a column, so it waits until asked for."""
@@ -48,7 +50,6 @@ class OMSFS(WindowSelector):
         The rows between selections. Half the window by default.
     first
         The rows before the first selection. That count then grows fourfold until it reaches `every`.
-        By default 50, or a full window if neither `k` nor `every` is given.
     rule, alpha, delta
         As in `StreamSelector`.
 
@@ -77,12 +78,9 @@ class OMSFS(WindowSelector):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_scores": self._selection(), "_live": None}
 
-    def _first_due(self) -> int:
-        """Without k, few rows justify few features, and a model would have to learn the others late."""
-        return super()._first_due() if self.k or self.first or self.every else self.window
-
-    def _selection(self) -> dict[Hashable, float]:
-        return self._scores if (live := self._live) is None else live.scores()
+    def _early_k(self) -> int | None:
+        """Few rows prove few features significant, and a model would learn the others late. So keep the relevant."""
+        return self.k or (MOST_EARLY if self.rule == "joint" else None)
 
     def _steadied(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
         """The members arrive first, so a newcomer has had to win its place; but it wins by any margin."""

@@ -49,7 +49,7 @@ def test_one_target_becomes_a_label_a_class():
 def test_a_numeric_target_is_one_target(target):
     selector = StreamSelector(target)
     selector.add_many(np.column_stack([z, x]))
-    assert selector.label_weights == pytest.approx({"y": 1})
+    assert selector.label_weights == pytest.approx({"target": 1})
     assert selector.selected == [1]
 
 

@@ -91,17 +91,13 @@ def test_batches_and_key_order_change_nothing(kind, frame):
     assert list(many.scores.items()) == list(learn(kind(4, window=200), shuffled).scores.items())
 
 
-@pytest.mark.parametrize(
-    ("settings", "early"),
-    [({"k": 5}, [50, 200, 500]), ({"every": 500}, [50, 200, 500]), ({"first": 100}, [100, 400, 500]), ({}, [])],
-)
-def test_the_schedule(settings, early):
-    model, times = OMSFS(**settings), []
+def test_the_schedule():
+    model, times = OMSFS(), []
     for count, (x, y) in enumerate(rows(1500), 1):
         before = model.scores
         model.learn_one(x, y)
         times += [count] * (model.scores != before)
-    assert times == [*early, 1000, 1500]
+    assert times == [50, 200, 500, 1000, 1500]
 
 
 def test_a_linear_model_loses_little_behind_the_default():
@@ -115,7 +111,7 @@ def test_a_linear_model_loses_little_behind_the_default():
 
 @each_kind
 def test_everything_passes_until_something_is_found(kind):
-    model, x = kind(first=50), {"a": 1.0, "b": "word"}
+    model, x = kind(), {"a": 1.0, "b": "word"}
     assert model.transform_one(x) == x
     assert model.transform_one(x) is not x
     assert learn(model, ((x, count % 2) for count in range(120))).transform_one(x) == x
@@ -159,7 +155,7 @@ def test_absent_is_zero_and_names_may_be_of_any_type(kind):
     ],
 )
 def test_a_bad_row_changes_nothing(x, y, message):
-    model = learn(OMSFS(first=50), rows(60))
+    model = learn(OMSFS(), rows(60))
     before = pickle.dumps(model)
     with pytest.raises(ValueError, match=message):
         model.learn_one(x, y)
@@ -167,7 +163,7 @@ def test_a_bad_row_changes_nothing(x, y, message):
 
 
 def test_a_bad_batch_changes_nothing():
-    model, (X, Y) = learn(OMSFS(first=50), rows(60)), frames(rows(100))
+    model, (X, Y) = learn(OMSFS(), rows(60)), frames(rows(100))
     before = pickle.dumps(model)
     for features, labels, message in [
         (X, Y[:99], "100 rows, and y has 99"),

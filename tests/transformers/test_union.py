@@ -23,17 +23,17 @@ def doubled(X):
 
 
 UNIONS = {
-    "two selectors": lambda: OMSFS(first=50) + FisherNRS(1),
-    "selector first": lambda: OMSFS(first=50) + compose.Select("a", "b"),
-    "function first": lambda: doubled + OMSFS(first=50),
-    "function last": lambda: OMSFS(first=50) + doubled,
-    "three": lambda: OMSFS(first=50) + compose.Select("a") + IGMRMR(2),
-    "river's union second": lambda: OMSFS(first=50) + (compose.Select("a") + IGMRMR(2)),
-    "river's union third": lambda: OMSFS(first=50) + FisherNRS(1) + (compose.Select("a") + IGMRMR(2)),
-    "pipeline second": lambda: OMSFS(first=50) + (compose.Select("a", "b") | preprocessing.StandardScaler()),
-    "pipeline, then a union": lambda: (compose.Select("a") | OMSFS(first=50)) + (OMSFS(first=50) + FisherNRS(1)),
-    "by name": lambda: TransformerUnion(compose.Select("a"), OMSFS(first=50)),
-    "river's union wrapped": lambda: TransformerUnion(compose.Select("a") + OMSFS(first=50) + IGMRMR(2)),
+    "two selectors": lambda: OMSFS() + FisherNRS(1),
+    "selector first": lambda: OMSFS() + compose.Select("a", "b"),
+    "function first": lambda: doubled + OMSFS(),
+    "function last": lambda: OMSFS() + doubled,
+    "three": lambda: OMSFS() + compose.Select("a") + IGMRMR(2),
+    "river's union second": lambda: OMSFS() + (compose.Select("a") + IGMRMR(2)),
+    "river's union third": lambda: OMSFS() + FisherNRS(1) + (compose.Select("a") + IGMRMR(2)),
+    "pipeline second": lambda: OMSFS() + (compose.Select("a", "b") | preprocessing.StandardScaler()),
+    "pipeline, then a union": lambda: (compose.Select("a") | OMSFS()) + (OMSFS() + FisherNRS(1)),
+    "by name": lambda: TransformerUnion(compose.Select("a"), OMSFS()),
+    "river's union wrapped": lambda: TransformerUnion(compose.Select("a") + OMSFS() + IGMRMR(2)),
 }
 each_union = pytest.mark.parametrize("make", UNIONS.values(), ids=UNIONS)
 each_library = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
