@@ -1,6 +1,10 @@
-"""What users have stored in each released format still opens. The files in `stored` are never rewritten."""
+"""What users have stored in each released format still opens. The files in `stored` are never rewritten.
+
+Until a format is released, `STREAMSEL_STORE=2 pytest tests/test_stored.py` writes its files anew.
+"""
 
 import json
+import os
 from pathlib import Path
 
 import msgspec
@@ -8,10 +12,45 @@ import numpy as np
 import pytest
 
 from streamsel import StreamSelector
+from streamsel.service.changelog import by_owner
 from streamsel.service.partition_jobs import PartitionJobs
 
 STORED = Path(__file__).with_name("stored")
 ROWS = np.arange(120)
+A, B, C = ROWS * 37 % 101 / 10 - 5, ROWS * 53 % 89 / 10 - 4, ROWS % 7 < 3
+RULES = "joint", "pairwise"
+# The scores that the release of format 1 gave.
+SCORES_1 = {"joint": [0.1746772582483852, 0.1234732484089520], "pairwise": [0.1245357060152664, 0.0547201808929370]}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def store_format_2():
+    if os.environ.get("STREAMSEL_STORE") != "2":
+        return
+    scores = {}
+    for rule in RULES:
+        selector = StreamSelector(
+            {"amount": A + 2 * B + A * B / 2 + 10 * C, "high a": np.where(ROWS, A > 0, np.nan)}, 3, rule
+        )
+        selector.add_many({"a": A, ("b", 1): B, "twice a": 2 * A})
+        selector.save(STORED / f"selector-2-{rule}.bin")
+        scores[rule] = list(selector.scores.values())
+    (STORED / "scores-2.json").write_text(json.dumps(scores) + "\n")
+    jobs, state = PartitionJobs({}, {}), {}
+    for offset, line in enumerate((STORED / "messages-1.jsonl").read_bytes().splitlines()[:3]):
+        jobs.handle(b"job", line, offset)
+    commit(jobs, state)
+    (STORED / "state-2.msgpack").write_bytes(msgspec.msgpack.encode(state))
+
+
+def stored_state(version):
+    return msgspec.msgpack.decode((STORED / f"state-{version}.msgpack").read_bytes())
+
+
+def commit(jobs, state):
+    for kind, key, value in jobs.flush().outputs:
+        if kind == "state":
+            state.pop(key) if value is None else state.update({key: value})
 
 
 def selection(jobs):
@@ -21,13 +60,30 @@ def selection(jobs):
     return job["seen"], job["closed"], {pick["name"] for pick in job["selected"]}
 
 
-@pytest.mark.parametrize("rule", ["joint", "pairwise"])
+@pytest.mark.parametrize("rule", RULES)
 def test_a_selector_of_format_1_goes_on(rule):
     selector = StreamSelector.load(STORED / f"selector-1-{rule}.bin")
     assert (selector.seen, set(selector.selected)) == (3, {"a", ("b", 1)})
     assert list(selector.label_weights) == ["high a", "high b", "c"]
+    assert list(selector.scores.values()) == pytest.approx(SCORES_1[rule], abs=1e-12)
+    assert (selector.counts["redundant"], selector.members[0].reason[:11]) == (1, "significant")
     assert selector.add("again", ROWS * 37 % 101 / 10).member == "a"
-    assert selector.add("c", ROWS % 7 < 3).kept
+    assert selector.add("c", C).kept
+    loaded = StreamSelector.from_bytes(selector.to_bytes())
+    assert loaded.remove("a") == selector.remove("a")
+    assert loaded.members == selector.members
+    assert set(loaded.selected) == {("b", 1), "c", *["again"] * (rule == "joint")}
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_selector_of_format_2_goes_on(rule):
+    selector = StreamSelector.load(STORED / f"selector-2-{rule}.bin")
+    assert (selector.seen, selector.rows_left_out, set(selector.selected)) == (3, 1, {"a", ("b", 1)})
+    assert list(selector.label_weights) == ["amount", "high a"]
+    scores = json.loads((STORED / "scores-2.json").read_text())[rule]
+    assert list(selector.scores.values()) == pytest.approx(scores, abs=1e-12)
+    assert selector.add("c", C).kept
+    assert selector.remove("a").returned == ("twice a",) * (rule == "joint")
 
 
 def test_messages_of_version_1_make_a_job():
@@ -38,7 +94,30 @@ def test_messages_of_version_1_make_a_job():
 
 
 def test_a_state_topic_of_format_1_goes_on_in_the_middle_of_a_message():
-    jobs = PartitionJobs(msgspec.msgpack.decode((STORED / "state-1.msgpack").read_bytes()), {})
+    jobs = PartitionJobs(stored_state(1), {})
     assert jobs.offset == 5
     jobs.handle(b"job", (STORED / "last-part-1.msgpack").read_bytes(), 5)
     assert selection(jobs) == (4, False, {"a", "b", "c"})
+
+
+def test_a_job_of_format_1_is_stored_whole_in_format_2_at_its_next_message():
+    state = stored_state(1)
+    jobs, before = PartitionJobs(state, {}), by_owner(state)["job"]
+    jobs.handle(b"other", b'{"v": 1, "type": "delete"}', 5)
+    commit(jobs, state)
+    assert (msgspec.msgpack.decode(state[b"\0place"])["format"], by_owner(state)["job"]) == (2, before)
+    jobs = PartitionJobs(state, {})
+    jobs.handle(b"job", b'{"v": 1, "type": "retract", "name": "absent"}', 6)
+    commit(jobs, state)
+    expected = StreamSelector.from_pieces(before)
+    expected.remove("absent")
+    after = by_owner(state)["job"]
+    assert after == {"job": after["job"]} | {name: piece.make() for name, piece in expected.pieces().items()}
+
+
+def test_a_state_topic_of_format_2_goes_on():
+    jobs = PartitionJobs(stored_state(2), {})
+    assert jobs.offset == 3
+    for offset, line in list(enumerate((STORED / "messages-1.jsonl").read_bytes().splitlines()))[3:]:
+        jobs.handle(b"job", line, offset)
+    assert selection(jobs) == (4, True, {"a", "b", "c"})

@@ -1,14 +1,15 @@
 """The stored state of one partition's jobs, as keys and values, of which only the changed are written again."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 import msgspec
 
 from streamsel.connectors.messages.codec import encode
 from streamsel.core.state import Piece
 
-FORMAT = 1
+# Under format 2, a job that has had no message since may still have all its pieces in format 1.
+FORMAT = 2
 # No job has an empty name, so that name holds what is the partition's own.
 OWN = ""
 PLACE = "place"
@@ -32,6 +33,10 @@ class Changelog:
         self._stamps[owner] = {name: piece.stamp for name, piece in pieces.items()}
         if not pieces:
             del self._stamps[owner]
+
+    def note_outdated(self, owner: str, names: Iterable[str]) -> None:
+        """Take it that pieces of these names are stored, and that the next change must replace or delete each."""
+        self._stamps[owner] = dict.fromkeys(names, object())
 
     def changes(self, owner: str, pieces: Mapping[str, Piece]) -> Iterator[tuple[bytes, bytes | None]]:
         """Yield the writes that make these the owner's stored pieces. None deletes."""
@@ -58,6 +63,6 @@ def place_piece(offset: int) -> Piece:
 
 def read_place(data: bytes) -> int:
     place = msgspec.msgpack.decode(data, type=Place)
-    if place.format != FORMAT:
-        raise ValueError(f"it has format {place.format}, and this streamsel reads format {FORMAT}; upgrade it")
+    if not 1 <= place.format <= FORMAT:
+        raise ValueError(f"it has format {place.format}, and this streamsel reads formats 1 to {FORMAT}; upgrade it")
     return place.offset

@@ -23,6 +23,8 @@ from streamsel.connectors.messages.schema import (
     Retract,
     Row,
 )
+from streamsel.core import state
+from streamsel.core.members import RESERVE
 from streamsel.core.state import Piece
 from streamsel.service.changelog import OWN, PLACE, Changelog, by_owner, place_piece, read_place
 from streamsel.service.job import HEAD, Head, Job, digest
@@ -137,8 +139,9 @@ class PartitionJobs:
         if len(self._jobs) >= self._max_jobs:
             raise MessageError(f"too many open jobs on this partition: the limit is {self._max_jobs:,}")
         selectors = [job.selector for job in self._jobs.values()]
-        taken = sum(footprint(s.labels.rows, len(s.labels.names), s.settings.k) for s in selectors)
-        if taken + (needed := footprint(job_length(message), job_width(message), message.k)) > MAX_BYTES:
+        taken = sum(footprint(s.labels.rows, len(s.labels.names), s.settings.k, s.settings.rule) for s in selectors)
+        needed = footprint(job_length(message), job_width(message), message.k, message.rule)
+        if taken + needed > MAX_BYTES:
             room = f"{MAX_BYTES - taken:,} of this partition's {MAX_BYTES:,} are free"
             raise MessageError(f"the job's rows, labels and k need about {needed:,} bytes, and {room}")
         self._jobs[name] = Job.open(name, message)
@@ -185,13 +188,17 @@ class PartitionJobs:
             head = msgspec.msgpack.decode(pieces.get(HEAD, b""), type=Head)
             if head.closed:
                 self._closed[name] = head
-                self._changelog.note(name, {HEAD: Piece(None, bytes)})
             else:
                 self._jobs[name] = Job.restore(name, head, pieces)
+            if head.closed or state.version_of(pieces) != state.VERSION:
+                self._changelog.note_outdated(name, pieces)
+            else:
                 self._changelog.note(name, self._jobs[name].pieces())
 
 
-def footprint(rows: int, labels: int, k: int | None) -> int:
-    """Estimate a job's bytes: its columns, its room to work, its fit, and its label graph."""
-    slots = (k or ABOUT_TO_KEEP) + 32
-    return rows * (slots + 110) + 8 * (2 * slots + 5 * labels) * slots + 8 * labels**2
+def footprint(rows: int, labels: int, k: int | None, rule: str) -> int:
+    """Estimate a job's bytes: its columns, its terms, its room to work, its fit, and its label graph."""
+    members = k or ABOUT_TO_KEEP
+    slots, terms = (members + RESERVE + 1, members * 3 // 2 + 100) if rule == "joint" else (members + 1, 0)
+    fit = terms * (16 * (terms + labels) + 1100)
+    return rows * (3 * slots + 2 * terms + 160) + slots * (12 * labels + 1100) + fit + 8 * labels**2

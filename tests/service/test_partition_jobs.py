@@ -13,7 +13,7 @@ from samples import rules, seeds, sizes, stream
 from streamsel import StreamSelector
 from streamsel.connectors.kafka.compacted import ChunkWriter, CompactedTable
 from streamsel.connectors.messages.codec import encode
-from streamsel.service.partition_jobs import PartitionJobs
+from streamsel.service.partition_jobs import PartitionJobs, footprint
 
 
 class Office:
@@ -214,7 +214,34 @@ def test_only_what_changed_is_stored_again(office):
     office.take_over()
     office.send(feature(2, z))
     office.commit()
-    assert sorted(office.written) == ["column 1", "counters", "job", "members", "place"]
+    assert sorted(office.written) == ["column 1", "counters", "job", "member 1", "place", "slots", "term 1"]
+
+
+def test_one_change_among_500_members_writes_little():
+    X = np.random.default_rng(0).random((4000, 501)) < 0.02
+    Y = np.column_stack([X[:, j:500:25].any(axis=1) for j in range(25)] + [X[:, 500]])
+    office = Office()
+    office.send(opening(Y, k=500))
+    for j, x in enumerate(X.T * 1.0):
+        if j == 500:
+            assert len(office.selection()["selected"]) == 500
+        office.send(feature(j, x, sparse=True))
+    assert 500 in [pick["name"] for pick in office.selection()["selected"]]
+    assert sum(len(office.state.get(b"job\0" + name.encode(), b"")) for name in office.written) < 20_000
+    assert sum(map(len, office.state.values())) < 500 * 1500
+
+
+@pytest.mark.parametrize("rule", ["joint", "pairwise"])
+def test_the_footprint_is_near_what_a_job_holds(rule):
+    X = np.random.default_rng(0).normal(size=(20_000, 20))
+    y = np.sin(X).sum(axis=1) + X[:, 0] * X[:, 1]
+    StreamSelector(y, 20, rule).add_many(X)  # Compiling takes memory too.
+    tracemalloc.start()
+    selector = StreamSelector(y, 20, rule)
+    selector.add_many(X)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert 0.7 * held < footprint(len(X), len(selector.labels.names), 20, rule) < 2 * held
 
 
 def test_a_long_value_is_cut_up_and_leaves_nothing_behind():

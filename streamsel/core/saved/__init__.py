@@ -1,0 +1,1 @@
+"""The pieces of a saved selector. `streamsel.core.state` puts them together."""
