@@ -102,7 +102,8 @@ def weigh(
         likeness > 0.1 and has_same_bins(column, slots.bins[nearest], counts.sizes, model.code.steps)
     ):
         discard(pending, model)
-        return Weighing(False, nearest, NOBODY, NOBODY, 0.0)
+        # Even an empty set must refuse a constant code, and the loop keeps a feature for which nobody is named.
+        return Weighing(False, f.slot if nearest == NOBODY else nearest, NOBODY, NOBODY, 0.0)
     if f.residual == f.residual:
         is_rival = likeness > KIN and (f.residual < 3 * PROMISING or f.relevance > slots.measures[RELEVANCE, nearest])
         if is_rival or f.residual < PROMISING:
@@ -111,7 +112,7 @@ def weigh(
     fill_worths(pending, target, model, model.tried_worths)
     evidence = model.tried_worths[f.slot] / noise_unit(pending, target, model)
     significant, model.state[PENDING] = is_significant(f.slot, pending, target, model, slots), pending
-    if f.spare or (significant and not f.full):
+    if f.spare or nearest == NOBODY or (significant and not f.full):  # S7: an empty set takes any relevant feature.
         return Weighing(significant, NOBODY, NOBODY, NOBODY, evidence)
     rival = find_rival(f, pending, target, model, slots)
     if rival == NOBODY:

@@ -186,6 +186,7 @@ def judge(
             return SIGNIFICANT if weighing.significant else SUBSTITUTED if count else ADDED, member
     # What a feature tells alone counts a little, so that the reserve can stand in for a member that is retracted.
     priority = evidence + 2 * math.log1p(2 * target.rows * relevance)
+    priority = np.float64(np.float32(priority))  # A fit that was rebuilt from its columns differs in the last digits.
     if not is_new:
         slots.priorities[slot] = priority
     elif make_room(priority, stream):

@@ -1,6 +1,7 @@
 """The members by name, around the loop, which knows only their slots and arrivals."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from copy import copy
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -198,10 +199,11 @@ class Members:
         while terms and terms - np.count_nonzero(self._stream.terms != NOBODY) < SPARE_TERMS:
             terms = _whole_steps(terms * 4 // 3)
         if (slots, terms) != sizes:
-            before = list(_arrays((self.rule, self.slots)))
-            self._allocate(slots, terms)
-            for old, new in zip(before, _arrays((self.rule, self.slots)), strict=True):
+            grown = copy(self)
+            grown._allocate(slots, terms)
+            for old, new in zip(_arrays((self.rule, self.slots)), _arrays((grown.rule, grown.slots)), strict=True):
                 new[tuple(map(slice, old.shape))] = old
+            vars(self).update(vars(grown))  # In one step, so that Ctrl-C finds the old room or the new.
 
     def _allocate(self, slots: int, terms: int) -> None:
         target, has_fine = self.target, self.target.fineness != NO_FINE
