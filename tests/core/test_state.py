@@ -149,9 +149,9 @@ def test_a_selector_that_was_interrupted_twice_is_not_saved(monkeypatch):
 
 
 def test_an_interrupt_while_room_is_made_loses_no_member(monkeypatch):
-    selector, whole = StreamSelector(Y, 4), StreamSelector(Y, 4)
+    wide = np.random.default_rng(0).normal(size=(1000, 50))
+    selector, whole = StreamSelector(wide > 0), StreamSelector(wide > 0)
     monkeypatch.setattr(members, "_arrays", lambda _: signal.default_int_handler(signal.SIGINT, None))
-    wide, _, _ = stream(3, columns=80, labels=3)
     with pytest.raises(KeyboardInterrupt):
         selector.add_many(wide)
     monkeypatch.undo()

@@ -15,7 +15,7 @@ from streamsel.core.binning import MISSING, MOST_BINS, UNORDERED, Entries
 from streamsel.core.counting import PackedLabels
 from streamsel.core.decisions import KEPT, OUTCOMES, Outcome
 from streamsel.core.joint import OVERSTATED
-from streamsel.core.loop import ENTRIES, EXPLAINED, RELEVANT, REVIEWED, SEEN, SPARE_TERMS
+from streamsel.core.loop import ENTRIES, EXPLAINED, FILLED, LEAST_FILLED, RELEVANT, REVIEWED, SEEN, SPARE_TERMS
 from streamsel.core.members import Member, Members
 from streamsel.core.model import Model
 from streamsel.core.saved.packing import (
@@ -74,6 +74,9 @@ def read_format_1(stored: Mapping[str, bytes], target: PackedLabels, others: Seq
             unpack_into(data, slots.bins[slot])
             slots.layouts[slot] = target.rows, MISSING, int(slots.bins[slot].max()) + 1, UNORDERED
     named = {read_name(name, others): Member(slot, slots.arrivals.item(slot), why) for name, slot, why in saved.members}
+    # Nor was the share of filled columns, for which the members are the only sample.
+    filled = np.count_nonzero(slots.layouts[seated, 0] >= LEAST_FILLED * target.rows)
+    tally[FILLED] = counters.seen * int(filled) // len(seated) if seated else counters.seen
     settle(members, named, {})
     if isinstance(rule, Model):
         _set_bars(seated, rule, members)

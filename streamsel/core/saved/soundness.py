@@ -15,7 +15,7 @@ from streamsel.core.saved.rebuilding import rebuild
 from streamsel.core.screening import CEILING, CHANCE, RELEVANCE
 from streamsel.core.settings import Settings
 from streamsel.core.slots import NOBODY, Slots
-from streamsel.core.terms import LARGEST_RANK, TERM_STEP
+from streamsel.core.terms import LARGEST_RANK
 from streamsel.data.streams import Array
 from streamsel.limits import MAX_K
 
@@ -23,7 +23,7 @@ from streamsel.limits import MAX_K
 def allocate(target: PackedLabels, settings: Settings, slots: int, terms: int) -> Members:
     """Refuse room that no stream could have grown to, or that could not grow."""
     most_terms = 2 * (slots * MOST_TERMS + SPARE_TERMS)
-    has_terms = terms in range(2 * TERM_STEP, most_terms, TERM_STEP) if settings.rule == "joint" else terms == 0
+    has_terms = SPARE_TERMS <= terms <= most_terms if settings.rule == "joint" else terms == 0
     require(0 < slots <= (settings.k or MAX_K) + RESERVE + 1 and has_terms, "its room is out of range")
     return Members(target, settings, slots, terms)
 
