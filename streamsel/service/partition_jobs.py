@@ -201,4 +201,4 @@ def footprint(rows: int, labels: int, k: int | None, rule: str) -> int:
     members = k or ABOUT_TO_KEEP
     slots, terms = (members + RESERVE + 1, members * 3 // 2 + 100) if rule == "joint" else (members + 1, 0)
     fit = terms * (16 * (terms + labels) + 1100)
-    return rows * (3 * slots + 2 * terms + 160) + slots * (12 * labels + 1100) + fit + 8 * labels**2
+    return rows * (3 * slots + 2 * terms + 160) + slots * (16 * labels + 1100) + fit + 8 * labels**2

@@ -26,7 +26,7 @@ KINDS = {
     np.int16: ("fine",),
     np.int32: ("values",),
     np.int64: ("arrivals", "waiting", "layout", "first", "owner", "partners"),
-    np.float32: ("lines", "inflation"),
+    np.float32: ("lines", "inflation", "slack"),
 }
 
 

@@ -125,7 +125,7 @@ def _member_arrays(members: Members, slot: int) -> dict[str, Array]:
     arrays, rule = {"information": members.slots.information[slot]}, members.rule
     if isinstance(rule, Model):
         arrays |= {"first": rule.firsts[slot, ...], "bar": rule.bars[slot, ...]}
-        arrays |= {"ranks": rule.ranks[slot], "inflation": rule.inflation[slot]}
+        arrays |= {"ranks": rule.ranks[slot], "inflation": rule.inflation[slot], "slack": rule.slack[slot]}
     return arrays
 
 

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from streamsel.core.basis import fill_ranks
-from streamsel.core.binning import MISSING, MOST_BINS, UNORDERED, Entries
+from streamsel.core.binning import MISSING, MOST_BINS, UNORDERED, VALUES, Entries
 from streamsel.core.counting import PackedLabels
 from streamsel.core.decisions import KEPT, OUTCOMES, Outcome
 from streamsel.core.joint import OVERSTATED
@@ -27,6 +27,7 @@ from streamsel.core.saved.packing import (
     require,
     unpack,
     unpack_into,
+    within,
 )
 from streamsel.core.saved.soundness import allocate, settle
 from streamsel.core.screening import BEYOND_DOUBT, CEILING, CHANCE, RELEVANCE
@@ -80,6 +81,9 @@ def read_format_1(stored: Mapping[str, bytes], target: PackedLabels, others: Seq
     settle(members, named, {})
     if isinstance(rule, Model):
         _set_bars(seated, rule, members)
+        slack = unpack(saved.arrays.get("slack", b""), np.float64, rule.slack.size).reshape(rule.slack.shape)[seated]
+        require(within(slack, 0, target.rows), "its measures are out of range")
+        rule.slack[seated] = slack * (target.fineness != VALUES)
         tally[EXPLAINED] = round(members.explained * 1e9)
     return members
 

@@ -1,10 +1,6 @@
 """The fit, made again from the columns and the terms' lines."""
 
-from typing import Any
-
-import numpy as np
-
-from streamsel._jit import bare_kernel, step
+from streamsel._jit import bare_kernel, int64, step
 from streamsel._reference import by_reference
 from streamsel.core.basis import commit, measure_term, relate_term
 from streamsel.core.binning import Binned, entries_of
@@ -33,7 +29,7 @@ def _rebuild(model: Model, target: PackedLabels, slots: Slots, room: Binned, own
 @step
 def enter_terms(model: Model, target: PackedLabels, slots: Slots, room: Binned, owners: Array) -> bool:
     """Take each term through the steps that first made it. Its products are exact, and so come out the same."""
-    first: Any = np.int64(0)  # A literal would have each step compiled again.
+    first = int64(0)
     for term in range(len(owners)):
         if owners[term] != NOBODY:
             model.terms.owners[term], model.trial.terms[first] = owners[term], term

@@ -90,4 +90,5 @@ def _has_sound_terms(model: Model, seated: Array) -> bool:
         and within(model.ranks, -LARGEST_RANK, LARGEST_RANK)
         and within(model.bars, -1e3, 0)
         and within(model.inflation, 1, np.inf)
+        and within(model.slack, 0, np.inf)
     )
