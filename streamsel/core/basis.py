@@ -139,7 +139,10 @@ def first_line(term: int, column: Entries, sizes: Array, target: PackedLabels, m
     line, centres, present, total, filled = model.terms.lines[term], model.probes.centres, 0, 0.0, 0
     for b in range(MISSING + 1, column.width):
         present, total, filled = present + sizes[b], total + sizes[b] * centres[b], filled + (sizes[b] > 0)
-    if column.kind == ORDERED and filled > 1:
+    spread = 0.0  # Infinities may leave the fine values all alike.
+    for b in range(MISSING + 1, column.width):
+        spread += sizes[b] * abs(centres[b] - total / max(present, 1))
+    if column.kind == ORDERED and spread > 0.5:
         is_base_missing = column.base == MISSING and len(column.rows) < target.rows
         line[HEIGHT, MISSING] = 0.0 if is_base_missing else total / present
         for b in range(MISSING + 1, column.width):

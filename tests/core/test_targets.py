@@ -52,6 +52,12 @@ def test_a_number_keeps_its_precision():
     assert selector.explained > 0.9
 
 
+@pytest.mark.parametrize("low", [0, -np.inf, np.nan])
+def test_an_infinity_can_be_a_flag(low):
+    x = np.random.default_rng(1).normal(size=500)
+    assert select({"flag": np.where(x > 0, np.inf, low)}, x).explained > 0.5
+
+
 def test_a_product_of_three_decides_the_last_place():
     rng = np.random.default_rng(2)
     a, b, c, d = rng.uniform(-1, 1, (4, 4000))
