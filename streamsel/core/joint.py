@@ -236,7 +236,7 @@ def remove(model: Model, slot: int, target: PackedLabels, slots: Slots) -> None:
     terms = model.terms
     for term in range(len(terms.owners) if slot != NOBODY else 0):
         if terms.owners[term] != NOBODY and involves(term, slot, terms):
-            clear_codes(term, terms, slots)
+            clear_codes(term, terms, slots, model.trial.rows)
             leave(term, terms, model.fit, model.trial)
     fill_worths(int64(0), target, model, model.worths)
     model.state[STALE] = True
@@ -300,6 +300,6 @@ def prune(target: PackedLabels, model: Model, slots: Slots) -> None:
                     target.loss_weights[output] > 0 and fit.slopes[term, output] ** 2 > needed * fit.inverse[term, term]
                 )
             if not pays:
-                clear_codes(term, terms, slots)
+                clear_codes(term, terms, slots, model.trial.rows)
                 leave(term, terms, fit, model.trial)
                 model.state[STALE] = True

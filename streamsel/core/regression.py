@@ -33,7 +33,7 @@ class Trial(NamedTuple):
     """Terms that are tried and not yet in the fit, made orthonormal by Gram-Schmidt.
 
     With them in, the inverse would gain the outer product of each one's `loadings`, and the slopes would lose that
-    of its `loadings` and what is `left` of its products with the outputs. The last three are room to work.
+    of its `loadings` and what is `left` of its products with the outputs. The last four are room to work.
     """
 
     terms: Array
@@ -41,6 +41,7 @@ class Trial(NamedTuple):
     loadings: Array
     left: Array
     products: Array
+    rows: Array
     block: Array
     solved: Array
 
@@ -48,7 +49,13 @@ class Trial(NamedTuple):
     def empty(rows: int, outputs: int, capacity: int) -> Trial:
         lists = np.zeros(MOST_PENDING, np.int64), np.zeros((MOST_PENDING, rows), np.int16)
         vectors = np.zeros((MOST_PENDING, capacity)), np.zeros((MOST_PENDING, outputs)), np.zeros(capacity, np.int32)
-        return Trial(*lists, *vectors, np.zeros((MOST_TERMS, MOST_TERMS)), np.zeros((MOST_TERMS, outputs)))
+        return Trial(
+            *lists,
+            *vectors,
+            np.zeros(rows + 1, np.uint32),
+            np.zeros((MOST_TERMS, MOST_TERMS)),
+            np.zeros((MOST_TERMS, outputs)),
+        )
 
 
 @small_step

@@ -181,6 +181,12 @@ def fill_moments(values: Array, room: Array, moments: Array) -> None:
         )
 
 
+@small_step
+def add_lanes(out: Array, values: Array) -> None:
+    for lane in range(len(out)):
+        out[lane] += values[lane]
+
+
 @step
 def sum_probes(column: Entries, probes: Probes) -> None:
     """Fill in the bins' sizes and mean fine values, and each probe's sum in each bin."""
@@ -192,17 +198,16 @@ def sum_probes(column: Entries, probes: Probes) -> None:
         column.rows,
         column.bins,
     )
+    totals = probes.cells[0]
     for b in range(column.width):
-        sizes[b], centres[b] = 0, 0.0
+        sizes[b] = totals[b] = 0
         for probe in range(PROBES):
             sums[b, probe] = 0
     for i in range(len(rows)):
-        row, b = rows[i], bins[i]
-        sizes[b] += 1
-        for probe in range(values.shape[1]):
-            sums[b, probe] += values[row, probe]
+        sizes[bins[i]] += 1
+        add_lanes(sums[bins[i]], values[rows[i]])
     for i in range(len(column.fine)):
-        centres[bins[i]] += column.fine[i]
+        totals[bins[i]] += column.fine[i]
     if len(rows) < len(values):
         sizes[column.base] = len(values) - len(rows)
         for probe in range(PROBES):
@@ -211,7 +216,7 @@ def sum_probes(column: Entries, probes: Probes) -> None:
                 rest -= sums[b, probe]
             sums[column.base, probe] = rest
     for b in range(column.width):
-        centres[b] /= max(sizes[b], 1)
+        centres[b] = totals[b] / max(sizes[b], 1)
 
 
 @step

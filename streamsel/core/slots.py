@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import step
+from streamsel._jit import int64, step
 from streamsel.core.binning import Binned, Entries
 from streamsel.data.streams import Array
 
@@ -95,15 +95,34 @@ def pack(slot: int, column: Entries, slots: Slots) -> None:
 
 
 @step
+def list_rows(slot: int, slots: Slots, out: Array) -> int:
+    """Fill in the rows that a slot's column lists, and return their count."""
+    bins, base, count = slots.bins[slot], np.uint8(slots.layouts[slot, 1]), np.uint64(0)
+    if slots.layouts[slot, 0] == len(bins):
+        for row in range(len(bins)):
+            out[row] = row
+        return len(bins)
+    words, all_base = bins[: len(bins) // 8 * 8].view(np.uint64), base * np.uint64(0x0101010101010101)
+    for word in range(len(words)):  # Eight rows at a time, since most are in the base.
+        if words[word] != all_base:
+            for row in range(8 * word, 8 * word + 8):
+                out[count] = row
+                count += np.uint64(bins[row] != base)
+    for row in range(len(bins) // 8 * 8, len(bins)):
+        out[count] = row
+        count += np.uint64(bins[row] != base)
+    return int64(count)
+
+
+@step
 def unpack(slot: int, slots: Slots, out: Binned) -> None:
     """List the column in a slot as screening did."""
-    bins, fine, layout, count = slots.bins[slot], slots.fine[slot], slots.layouts[slot], np.uint64(0)
-    base = layout[1] if layout[0] < len(bins) else NOBODY
-    for row in range(len(bins)):
-        out.rows[count], out.bins[count] = row, bins[row]
-        count += np.uint64(bins[row] != base)
-    for i in range(np.int64(count) if len(fine) else 0):
-        out.fine[i] = fine[out.rows[i]]
+    bins, fine, layout, rows = slots.bins[slot], slots.fine[slot], slots.layouts[slot], out.rows
+    count = list_rows(slot, slots, rows)
+    for i in range(count):
+        out.bins[i] = bins[rows[i]]
+    for i in range(count if len(fine) else 0):
+        out.fine[i] = fine[rows[i]]
     out.starts[1], out.bases[0], out.widths[0], out.kinds[0] = count, layout[1], layout[2], layout[3]
 
 

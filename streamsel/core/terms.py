@@ -12,7 +12,7 @@ import numpy as np
 from streamsel._jit import int64, step
 from streamsel.core.binning import FINEST, MOST_BINS, Entries
 from streamsel.core.counting import PackedLabels
-from streamsel.core.slots import NOBODY, Slots
+from streamsel.core.slots import NOBODY, Slots, list_rows
 from streamsel.data.streams import Array
 
 # FINEST squared, this many times, fits in 32 bits.
@@ -159,13 +159,10 @@ def fill_cross(term: int, column: Entries, values: Array, hits: Array, target: P
 
 
 @step
-def clear_codes(term: int, terms: Terms, slots: Slots) -> None:
+def clear_codes(term: int, terms: Terms, slots: Slots, room: Array) -> None:
     """Leave a term's codes all 0, so that the next one need write only the rows that it lists."""
-    bins, layout, codes = slots.bins[terms.owners[term]], slots.layouts[terms.owners[term]], terms.codes
-    base = layout[1] if layout[0] < len(bins) else NOBODY
-    for row in range(len(bins)):
-        if bins[row] != base:
-            codes[row, term] = 0
+    for i in range(list_rows(terms.owners[term], slots, room)):
+        terms.codes[room[i], term] = 0
 
 
 @step

@@ -145,10 +145,10 @@ def _columns_of(X: Any) -> Iterable[Any]:
 
 def _as_numbers(frame: Any) -> Array | None:
     """Return a pandas frame as one array, if that is cheap and loses nothing."""
-    dtypes = set(frame.dtypes.tolist())
+    dtypes = frame.dtypes.tolist()
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         return None
-    if len(dtypes) == 1:
+    if len(set(dtypes)) == 1:
         return numbers if is_exact(numbers := frame.to_numpy()) else None
     if frame.size > SMALL_FRAME:
         return None
