@@ -37,7 +37,7 @@ from streamsel.core.model import (
 )
 from streamsel.core.regression import leave, refit
 from streamsel.core.screening import RELEVANCE
-from streamsel.core.slots import NOBODY, Candidate, Slots, Weighing, cheapest, exceeds, unpack
+from streamsel.core.slots import NO_CODE, NOBODY, Candidate, Slots, Weighing, cheapest, exceeds, unpack
 from streamsel.core.terms import HEIGHT, clear_codes, involves
 from streamsel.data.streams import Array
 
@@ -95,6 +95,9 @@ def weigh(
         discard(int64(model.state[PENDING]), model)
         return Weighing(False, NOBODY, weakest, NOBODY, 0.0)
     pending = int64(1)
+    if not model.terms.scales[model.firsts[f.slot]]:
+        discard(pending, model)
+        return Weighing(False, NOBODY, NOBODY, NOBODY, NO_CODE)
     novelty = relate_term(pending - 1, column, model)
     group_terms(model.terms, model.groups)
     nearest, likeness = most_alike(f.slot, pending, model, slots)

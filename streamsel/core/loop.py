@@ -13,7 +13,7 @@ from streamsel.core.counting import Counts, PackedLabels
 from streamsel.core.decisions import OUTCOMES, Outcome
 from streamsel.core.model import Model
 from streamsel.core.screening import CEILING, CHANCE, RELEVANCE
-from streamsel.core.slots import NOBODY, Candidate, Slots, free_slot, pack, unpack
+from streamsel.core.slots import NO_CODE, NOBODY, Candidate, Slots, free_slot, pack, unpack
 from streamsel.data.streams import Array
 
 SIGNIFICANT, ADDED, SUBSTITUTED, IRRELEVANT, REDUNDANT, OUTRANKED, CONSTANT, NUMBERS_ROWS, _ = range(len(OUTCOMES))
@@ -174,7 +174,9 @@ def judge(
         f = Candidate(column, tally[SEEN], slot, tally[ENTRIES] + 1, protected, *facts)
         weighing = weigh(rule, f, bars.alpha, binned, target, stream.counts, slots)
         evidence = max(evidence, weighing.evidence)
-        if not weighing.significant and weighing.replaced_by != NOBODY:  # S8, S10
+        if weighing.evidence == NO_CODE:
+            outcome = IRRELEVANT
+        elif not weighing.significant and weighing.replaced_by != NOBODY:  # S8, S10
             outcome, member = REDUNDANT, slots.arrivals[weighing.replaced_by]
         elif weighing.outranked_by != NOBODY:
             outcome, member = OUTRANKED, slots.arrivals[weighing.outranked_by]

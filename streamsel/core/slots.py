@@ -10,6 +10,8 @@ from streamsel.data.streams import Array
 
 NOBODY = -1
 TIE = 1e-7
+# The evidence of a feature whose code is the same in every row, so that no fit can use it.
+NO_CODE = -1.0
 
 
 class Slots(NamedTuple):
