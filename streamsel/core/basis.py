@@ -136,20 +136,21 @@ def number_means(column: Entries, sizes: Array, target: PackedLabels, out: Array
 @step
 def first_line(term: int, column: Entries, sizes: Array, target: PackedLabels, model: Model) -> None:
     """For numeric targets: a number as itself, with missing as average, and a category as its levels' means."""
-    line, centres, present, total, filled = model.terms.lines[term], model.probes.centres, 0, 0.0, 0
+    line, present, total, filled, varies = model.terms.lines[term], 0, 0.0, 0, False
     for b in range(MISSING + 1, column.width):
-        present, total, filled = present + sizes[b], total + sizes[b] * centres[b], filled + (sizes[b] > 0)
-    spread = 0.0  # Infinities may leave the fine values all alike.
-    for b in range(MISSING + 1, column.width):
-        spread += sizes[b] * abs(centres[b] - total / max(present, 1))
-    if column.kind == ORDERED and spread > 0.5:
+        present, filled = present + sizes[b], filled + (sizes[b] > 0)
+    for i in range(len(column.fine)):
+        total, varies = total + column.fine[i], varies | (column.fine[i] != 0)
+    if column.kind == ORDERED and filled > 1 and varies:
         is_base_missing = column.base == MISSING and len(column.rows) < target.rows
         line[HEIGHT, MISSING] = 0.0 if is_base_missing else total / present
         for b in range(MISSING + 1, column.width):
             line[HEIGHT, b], line[SLOPE, b] = (-total / present / 2, 0.5) if is_base_missing else (0.0, 1.0)
     else:
         number_means(column, sizes, target, model.code.shape, model.code.steps)
-        draw_line(model.code.shape, column, sizes, centres, line)
+        for b in range(column.width):
+            model.code.steps[b] = 0.0  # The code is level within each bin, so the bins' centres do not matter.
+        draw_line(model.code.shape, column, sizes, model.code.steps, line)
         model.terms.freedoms[term] = filled - 1.0 + (sizes[MISSING] > 0)
 
 
