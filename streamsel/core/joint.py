@@ -177,8 +177,9 @@ def has_same_bins(column: Entries, theirs: Array, sizes: Array, seen: Array) -> 
         if 100 * strays > len(column.rows):
             return False
     merged = 0
-    for b in range(1, column.width):
-        merged += 0 <= seen[b] == seen[b - 1]
+    for b in range(column.width):
+        for lower in range(b):
+            merged += 0 <= seen[b] == seen[lower]
     return not merged
 
 
