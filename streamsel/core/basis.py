@@ -159,8 +159,11 @@ def fill_ranks(slot: int, column: Entries, sizes: Array, target: PackedLabels, m
     """Fill in what a feature brings to a product: its own code, or for a number on numbers its ranks, centred."""
     scores, heights, mean, reach = model.code.steps, model.terms.lines[model.firsts[slot], HEIGHT], 0.0, 1e-300
     mid_ranks(sizes[: column.width], scores)
+    is_line = False
     for b in range(column.width):
-        scores[b] = scores[b] if column.kind == ORDERED and len(target.numbers) else heights[b]
+        is_line |= column.kind == ORDERED and len(target.numbers) > 0 and sizes[b] > 0 and scores[b] != 0
+    for b in range(column.width):
+        scores[b] = scores[b] if is_line else heights[b]
         mean += scores[b] * sizes[b] / len(model.terms.codes)
     for b in range(column.width):
         reach = max(reach, abs(scores[b] - mean) * (sizes[b] > 0))

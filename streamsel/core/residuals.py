@@ -269,7 +269,7 @@ def residual_chance(column: Entries, probes: Probes) -> float:
             )
         if probes.partners[probe, 0] != NOBODY:
             plain, shaped = log_chance(trend, 1.0), log_chance(spread, filled - 1.0) + 2
-            probes.chances[probe], probes.freedoms[probe] = min(plain, shaped), 1 if plain <= shaped else filled - 1
+            probes.chances[probe], probes.freedoms[probe] = min(plain, shaped), 1 if plain <= shaped else filled
             paired, pairs = min(paired, probes.chances[probe]), pairs + 1
             continue
         line = trend
