@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from streamsel._jit import int64, step
-from streamsel.core.binning import FINEST, MISSING, MOST_BINS, ORDERED, Entries
+from streamsel.core.binning import FINEST, MISSING, MOST_BINS, ORDERED, Entries, whole
 from streamsel.core.counting import PackedLabels
 from streamsel.core.information import critical_statistic
 from streamsel.core.model import STALE, Model, group_terms, noise_variance
@@ -108,7 +106,7 @@ def draw_line(means: Array, column: Entries, sizes: Array, centres: Array, line:
             if len(column.fine) and column.kind == ORDERED and b != MISSING:
                 low, high = b if before == NOBODY else before, after if after < column.width else b
                 slope, before = (means[high] - means[low]) / max(centres[high] - centres[low], 1.0), b
-            line[HEIGHT, b] = np.rint((means[b] - origin - slope * centres[b]) * scale)
+            line[HEIGHT, b] = whole((means[b] - origin - slope * centres[b]) * scale)
             line[SLOPE, b] = slope * scale
 
 
@@ -168,9 +166,7 @@ def fill_ranks(slot: int, column: Entries, sizes: Array, target: PackedLabels, m
     for b in range(column.width):
         reach = max(reach, abs(scores[b] - mean) * (sizes[b] > 0))
     for b in range(MOST_BINS):
-        model.ranks[slot, b] = (
-            np.rint((scores[b] - mean) / reach * LARGEST_RANK) if b < column.width and sizes[b] else 0
-        )
+        model.ranks[slot, b] = whole((scores[b] - mean) / reach * LARGEST_RANK) if b < column.width and sizes[b] else 0
 
 
 @step
@@ -295,4 +291,4 @@ def draw_means(term: int, means: Array, column: Entries, model: Model) -> None:
     for b in range(column.width):
         reach = max(reach, abs(means[b] - origin) * (sizes[b] > 0))
     for b in range(column.width):
-        line[HEIGHT, b] = np.rint((means[b] - origin) / reach * LARGEST_RANK) if sizes[b] else 0.0
+        line[HEIGHT, b] = whole((means[b] - origin) / reach * LARGEST_RANK) if sizes[b] else 0.0

@@ -107,6 +107,12 @@ def bin_columns(block: Block, scratch: BinScratch, fineness: int, out: Binned) -
 
 
 @step
+def whole(value: float) -> float:
+    """Round halves away from 0, even those that round-off has left just short, so that units and sign break no tie."""
+    return float(np.rint(value * (1 + 1e-9)))
+
+
+@step
 def same(a: float, b: float) -> bool:
     return (a == b) | ((a != a) & (b != b))
 
@@ -264,7 +270,7 @@ def scale_values(values: Array, base: float, cuts: Array, out: Array) -> None:
     for i in range(len(values) if 0 < scale < np.inf else 0):
         value = values[i] / 4 if values[i] == values[i] else origin
         value = low if value < low else high if value > high else value
-        out[i] = np.int32(np.rint((value - origin) * scale)) if values[i] == values[i] else 0
+        out[i] = np.int32(whole((value - origin) * scale)) if values[i] == values[i] else 0
 
 
 @step

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import step
-from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Binned
+from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Binned, whole
 from streamsel.core.counting import Counts, PackedLabels
 from streamsel.data.streams import Array
 
@@ -54,7 +54,7 @@ def fit_code(binned: Binned, column: int, target: PackedLabels, counts: Counts, 
     for b in range(width):
         reach = max(reach, abs(shape[b] - origin) * (sizes[b] > 0))
     for b in range(width):
-        shape[b] = np.rint((shape[b] - origin) / reach * LARGEST_CODE) if sizes[b] else 0.0
+        shape[b] = whole((shape[b] - origin) / reach * LARGEST_CODE) if sizes[b] else 0.0
         code.table[b] = shape[b]
     standardise(sizes, shape)
     label_products(sizes, shape, counts.hits, code.cross)

@@ -108,7 +108,9 @@ def weigh(
         # Even an empty set must refuse a constant code, and the loop keeps a feature for which nobody is named.
         return Weighing(False, f.slot if nearest == NOBODY else nearest, NOBODY, NOBODY, 0.0)
     if f.residual == f.residual:
-        is_rival = likeness > KIN and (f.residual < 3 * PROMISING or f.relevance > slots.measures[RELEVANCE, nearest])
+        is_rival = likeness > KIN and (
+            f.residual < 3 * PROMISING or exceeds(f.relevance, slots.measures[RELEVANCE, nearest])
+        )
         if is_rival or f.residual < PROMISING:
             pending = try_further_terms(f.slot, nearest if is_rival else NOBODY, pending, column, target, model, slots)
     set_bar(f, alpha, column.width, counts, target, model)

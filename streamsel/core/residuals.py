@@ -11,7 +11,7 @@ from streamsel.core.counting import PackedLabels
 from streamsel.core.information import line_statistic, log_chance, score_statistic
 from streamsel.core.regression import Fit
 from streamsel.core.slots import NOBODY, Slots
-from streamsel.core.terms import LARGEST_RANK, Terms, span
+from streamsel.core.terms import LARGEST_RANK, Terms, shifted, span
 from streamsel.data.streams import Array
 
 PROBES, MOST_OUTPUTS = 32, 4
@@ -21,8 +21,8 @@ PAIRED = 4
 UNIT = 31.0
 # An output is probed if it has this share of the loss that is left on the worst.
 WORTH_PROBING = 0.25
-# A split lies between cells of this many fine steps.
-CELL = 4
+# A split lies between cells of this many fine steps. They divide the range evenly, so a mirror image has the same.
+CELL = 5
 SUM, VARIANCE, SKEW = range(3)
 
 
@@ -149,7 +149,7 @@ def build_probes(
             if source < count or is_pair:
                 outputs[used], partners[used, 0], partners[used, 1] = outputs[source], partner, partners[source, 0]
                 for row in range(len(values)):
-                    values[row, used] = (values[row, source] * theirs[bins[row]] + 64) >> 7
+                    values[row, used] = shifted(values[row, source] * theirs[bins[row]], 7)
                 used += 1
         chosen += 1
     fill_moments(values, probes.sums, probes.moments)

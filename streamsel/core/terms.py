@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamsel._jit import int64, step
+from streamsel._jit import int64, small_step, step
 from streamsel.core.binning import FINEST, MOST_BINS, Entries
 from streamsel.core.counting import PackedLabels
 from streamsel.core.slots import NOBODY, Slots, list_rows
@@ -63,6 +63,12 @@ def involves(term: int, slot: int, terms: Terms) -> bool:
     return bool(slot == terms.owners[term] or slot == terms.partners[term, 0] or slot == terms.partners[term, 1])
 
 
+@small_step
+def shifted(product: int, bits: int) -> int:
+    """Divide by a power of two and round halves away from 0, so that a mirrored feature has mirrored codes."""
+    return (product + (1 << (bits - 1)) - (product < 0)) >> bits
+
+
 @step
 def evaluate(term: int, column: Entries, terms: Terms, slots: Slots, ranks: Array, out: Array) -> None:
     """Fill in a term's code in each listed row. It is 0 in the others."""
@@ -71,10 +77,10 @@ def evaluate(term: int, column: Entries, terms: Terms, slots: Slots, ranks: Arra
     if partner != NOBODY:
         theirs, their_bins = ranks[partner], slots.bins[partner]
         for i in range(len(rows)):
-            out[i] = (np.int32(heights[bins[i]]) * theirs[their_bins[rows[i]]] + 4) >> 3
+            out[i] = shifted(np.int32(heights[bins[i]]) * theirs[their_bins[rows[i]]], 3)
         partner = terms.partners[term, 1]
         for i in range(len(rows) if partner != NOBODY else 0):
-            out[i] = (out[i] * ranks[partner, slots.bins[partner, rows[i]]] + 64) >> 7
+            out[i] = shifted(out[i] * ranks[partner, slots.bins[partner, rows[i]]], 7)
     elif len(fine):
         least = 0 if abs(slopes[0]) == STEEP else -FINEST
         for i in range(len(rows)):
