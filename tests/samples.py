@@ -46,3 +46,50 @@ def comeback():
     area, age, noise, *errors = np.random.default_rng(0).normal(size=(6, 500))
     targets = {"price": 3 * area + age + errors[0], "repairs": np.exp(age + errors[1] / 4)}
     return targets, {"area": area, "rooms": area + errors[2] / 3, "noise": noise, "age": age}
+
+
+def noisy(signals, count, rng):
+    """Return `count` mixes of the signals, each of which leans on one of them."""
+    mixes = signals @ (np.eye(2)[:, np.arange(count) % 2] + 0.4 * rng.normal(size=(2, count)))
+    return mixes / mixes.std(axis=0) + 0.15 * rng.normal(size=mixes.shape)
+
+
+TARGETS = {
+    "label": lambda s, rng: noisy(s, 1, rng) > 0,
+    "labels": lambda s, rng: noisy(s, 4, rng) > [0, 0.5, -0.3, 1.8],
+    "many labels": lambda s, rng: noisy(s, 12, rng) > rng.uniform(-1, 2, 12),
+    "two classes": lambda s, rng: np.where(noisy(s, 1, rng)[:, 0] > 0.3, "up", "down"),
+    "classes": lambda s, rng: np.array(list("abc"))[noisy(s, 3, rng).argmax(axis=1)],
+    "codes": lambda s, rng: np.clip(noisy(s, 1, rng)[:, 0].round(), -2, 2),
+    "number": lambda s, rng: noisy(s, 1, rng)[:, 0],
+    "amount": lambda s, rng: np.maximum(noisy(s, 1, rng)[:, 0], 0) ** 1.5,
+    "numbers": lambda s, rng: noisy(s, 3, rng),
+    "mixed": lambda s, rng: np.column_stack([noisy(s, 1, rng), s[:, 1] > 0]),
+}
+
+
+def table(seed, target, rows=None, columns=48, words=False):
+    """Return X, y and which columns are categorical. The target has a curve, a threshold and products in it.
+
+    Each hidden cause arrives once as it is, among noisy views of them, copies and noise. With `words`, nearly all
+    columns are too rare to count as filled.
+    """
+    rng = np.random.default_rng(seed)
+    rows = rows or int(rng.choice([120, 240, 400, 800]))
+    hidden = rng.normal(size=(rows, 5))
+    a, b, c, d, e = hidden.T
+    signals = np.column_stack([a + b + a * b + c + 0.8 * a * b * c, 2.5 * (d > 0.4) + e**2 + a])
+    X, categorical = np.empty((rows, columns)), rng.random(columns) < 0.15
+    for j in range(columns):
+        z = hidden[:, rng.integers(5)] + rng.choice([0.1, 0.5, 1, 20]) * rng.normal(size=rows)
+        X[:, j] = SHAPES[rng.integers(len(SHAPES))](z / z.std(), rng)
+        if words and j % 8 != 7:
+            X[:, j], categorical[j] = z > np.quantile(z, 0.975), False
+        elif categorical[j]:
+            X[:, j] = np.round(X[:, j] * 2) * 7 % 11 if np.isfinite(X[:, j]).all() else np.round(X[:, j])
+    if not words:
+        causes = rng.choice(columns, 5, replace=False)
+        X[:, causes], categorical[causes] = hidden, False
+        for j in rng.choice(np.setdiff1d(np.arange(1, columns), causes), columns // 12):
+            X[:, j], categorical[j] = X[:, source := rng.integers(j)], categorical[source]
+    return X, TARGETS[target](signals, rng), categorical

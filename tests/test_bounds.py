@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-FUZZERS = "arff/test_properties.py", "core/test_state.py", "messages/test_fuzz.py"
+FUZZERS = "arff/test_properties.py", "core/test_decisions.py", "core/test_state.py", "messages/test_fuzz.py"
 
 
 def test_kernels_stay_in_bounds(tmp_path):

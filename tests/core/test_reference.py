@@ -1,4 +1,4 @@
-"""Each rule, and each kernel on the way to it, against its slow twin."""
+"""Each kernel on the way to a rule against its slow twin."""
 
 from types import SimpleNamespace
 
@@ -7,8 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import SHAPES, rules, seeds, sizes, stream
+from samples import SHAPES, TARGETS, seeds, stream, table
 from scipy import stats
+from twin.codes import Term
+from twin.features import Feature
+from twin.fits import Fits
+from twin.outputs import Outputs
 
 from streamsel import Categorical, StreamSelector
 from streamsel.core.blocks import checked_column, column_block
@@ -16,27 +20,8 @@ from streamsel.core.counting import PackedLabels
 from streamsel.core.graph import label_graph, label_weights
 from streamsel.core.information import critical_statistic, log_chance
 from streamsel.core.regression import forward_gains
-from streamsel.core.screening import RELEVANCE, Screen
+from streamsel.core.screening import CHANCE, RELEVANCE, Screen
 from streamsel.data.targets import as_targets
-
-
-@given(seeds, sizes, rules, st.sampled_from([None, None, 0.03]))
-@settings(max_examples=80)
-def test_every_arrival_is_judged_as_the_reference_judges_it(seed, k, rule, delta):
-    X, Y, categorical = stream(seed)
-    fast, slow = StreamSelector(Y, k, rule, delta=delta), naive.Stream(Y, k, rule, delta=delta)
-    for j, x in enumerate(X.T):
-        name = j % 19
-        decision = fast.add(name, Categorical(x) if categorical[j] else x)
-        outcome, removed, relevance = slow.add(name, x, categorical[j])
-        assert (decision.outcome, sorted(decision.removed)) == (outcome, sorted(removed))
-        assert decision.relevance == pytest.approx(relevance, abs=1e-10)
-        if j == 12 and fast.selected:
-            slow.remove(fast.remove(fast.selected[0]).feature)
-        assert set(fast.selected) == {member.name for member in slow.members}
-        if rule == "joint":
-            assert fast.explained == pytest.approx(slow.loss_weights @ slow.squares(slow.members), abs=1e-8)
-            assert sum(fast.scores.values()) == pytest.approx(fast.explained, abs=1e-8)
 
 
 def screened(x, Y):
@@ -44,6 +29,20 @@ def screened(x, Y):
     return Screen(PackedLabels.of(labels, label_weights(labels))).one(
         column_block(checked_column("x", x, labels), None)
     )
+
+
+@given(seeds, st.sampled_from(SHAPES), st.sampled_from(list(TARGETS)), st.sampled_from([60, 300, 1500]))
+@settings(max_examples=100)
+def test_a_column_is_measured_as_the_reference_measures_it(seed, shape, target, rows):
+    X, y, _ = table(seed, target, rows, 5)
+    x = shape(X[:, 0], np.random.default_rng(seed))
+    (binned, measures), slow = screened(x, y), Feature("x", 1, x, False, Outputs(y))
+    if len(binned.fine):
+        assert np.array_equal(binned.fine[: binned.starts[1]], slow.fine[slow.listed])
+    if slow.filled < 2 or naive.is_identifier(x, False):
+        assert np.isnan(measures[CHANCE, 0])
+    else:
+        assert max(measures[CHANCE, 0], -30) == pytest.approx(max(slow.chance, -30), abs=1e-7)
 
 
 def bins_of(x):
@@ -60,7 +59,7 @@ def test_numbers_are_binned_as_the_reference_bins_them_and_a_mirror_image_likewi
     rng = np.random.default_rng(seed)
     x = shape(rng.normal(size=rows), rng)
     bins = bins_of(x)
-    assert np.array_equal(stats.rankdata(bins), stats.rankdata(naive.number_bins(x)))
+    assert np.array_equal(bins, naive.number_bins(x))
     assert naive.entropy(bins, bins_of(-x)) == pytest.approx(naive.entropy(bins))
 
 
@@ -68,8 +67,7 @@ def test_numbers_are_binned_as_the_reference_bins_them_and_a_mirror_image_likewi
 def test_categories_are_binned_as_the_reference_bins_them(seed, levels, blank):
     rng = np.random.default_rng(seed)
     x = np.where(rng.random(2000) < blank, rng.choice([0, 3, np.nan]), rng.integers(levels, size=2000) / 3)
-    fast, slow = bins_of(Categorical(x)), naive.category_bins(x)
-    assert len(set(fast)) == len(set(slow)) == len(set(zip(fast, slow, strict=True)))
+    assert np.array_equal(bins_of(Categorical(x)), naive.category_bins(x))
 
 
 @pytest.mark.parametrize(("labels", "density"), [(3, 0.9), (32, 0.5), (70, 0.3), (300, 0.004)])
@@ -105,36 +103,16 @@ def test_the_chance_bound_lies_just_above_the_chi_squared_tail(freedom, log_bar)
 def test_round_off_stays_small_over_thousands_of_substitutions():
     rng = np.random.default_rng(0)
     hidden = rng.normal(size=(150, 6))
-    Y, selector = hidden > 0, StreamSelector(hidden > 0, k=40)
-    slow, columns = naive.Stream(Y.astype(int)), {}
+    selector, outputs = StreamSelector(hidden > 0, k=40), Outputs(hidden > 0)
     for j in range(3000):
-        columns[j % 45] = hidden[:, j % 6] + 0.2 * rng.normal(size=150)
-        selector.add(j % 45, columns[j % 45])
+        selector.add(j % 45, hidden[:, j % 6] + 0.2 * rng.normal(size=150))
     assert sum(selector.counts[outcome] for outcome in ("significant", "added", "substituted")) > 2048
-    codes = [slow.code(columns[name], naive.number_bins(columns[name]), False)[0] for name in selector.selected]
-    members = [naive.SimpleNamespace(code=code) for code in codes]
-    assert selector.explained == pytest.approx(slow.loss_weights @ slow.squares(members), abs=1e-9)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_scores_are_the_gains_of_greedy_least_squares(seed):
-    rng = np.random.default_rng(seed)
-    codes, loss_weights = rng.normal(size=(30, 8)), rng.random(3)
-    Y = codes @ rng.normal(size=(8, 3)) + rng.normal(size=(30, 3))
-    slots = rng.permutation(8)[: seed % 9].tolist()
-
-    def explained(chosen):
-        fitted = codes[:, chosen] @ np.linalg.lstsq(codes[:, chosen], Y)[0]
-        return (fitted**2).sum(axis=0) @ loss_weights
-
-    gains = {}
-    for _ in slots:
-        best = max(set(slots) - set(gains), key=lambda slot: explained([*gains, slot]))
-        gains[best] = explained([*gains, best]) - sum(gains.values())
-    fit = SimpleNamespace(gram=codes.T @ codes, cross=codes.T @ Y)
-    assert forward_gains(fit, loss_weights, slots) == pytest.approx([gains[slot] for slot in slots])
+    terms = selector._members.rule.terms
+    in_use = [Term("own", [], code * 1.0, 1) for code in terms.codes.T[terms.owners >= 0]]
+    assert selector.explained == pytest.approx(Fits(outputs).explained(in_use), abs=2e-9)
 
 
 def test_a_tie_in_gain_goes_to_the_earlier_slot():
-    fit = SimpleNamespace(gram=np.array([[1, 0.5], [0.5, 1]]), cross=np.ones((2, 1)))
-    assert forward_gains(fit, np.ones(1), [1, 0]) == pytest.approx([1, 1 / 3])
+    products = {"gram": np.array([[1, 0.5], [0.5, 1]]), "cross": np.ones((2, 1))}
+    terms = SimpleNamespace(owners=np.arange(2), partners=np.full((2, 2), -1), **products)
+    assert forward_gains(terms, np.ones(1), np.arange(2), [1, 0]) == pytest.approx([1, 1 / 3])

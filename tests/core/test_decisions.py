@@ -1,0 +1,119 @@
+"""What must hold after every arrival, on ordinary streams and on ones that strain the kernels."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import TARGETS, rules, seeds, sizes, table
+
+from streamsel import Categorical, StreamSelector
+
+EXTREMES = [
+    lambda x, rng: x,
+    lambda x, rng: x,
+    lambda x, rng: np.clip(x, -1.7, 1.7) * 1e308,
+    lambda x, rng: x * 1e-310,
+    lambda x, rng: np.where(x > 0, np.inf, 0),
+    lambda x, rng: np.where(x > 0, np.inf, -np.inf),
+    lambda x, rng: np.where(x > 0, 1, np.nan),
+    lambda x, rng: np.where(x > -0.5, np.inf, x),
+    lambda x, rng: np.round(np.tanh(x) * 70),
+]
+
+
+def follow(selector, members, decision):
+    """Apply a decision to the set of `members`, and check it against the selector."""
+    assert members >= set(decision.removed)
+    if decision.outcome in ("redundant", "outranked", "substituted"):
+        assert decision.member in members
+        assert repr(decision.member) in decision.reason
+    if decision.outcome == "substituted":
+        assert decision.member in decision.removed
+    if decision.outcome == "outranked":
+        assert len(members) == selector.settings.k
+    members -= set(decision.removed)
+    assert members.isdisjoint(decision.returned)
+    members |= {*decision.returned, *[decision.feature] * decision.kept}
+    assert members == set(selector.selected)
+    assert members.isdisjoint(selector.reserve)
+    assert len(members) <= (selector.settings.k or np.inf)
+    assert len(selector.reserve) <= 32
+    if selector.settings.rule == "joint":
+        assert sum(selector.scores.values()) == pytest.approx(selector.explained, abs=1e-7)
+
+
+@given(seeds, st.sampled_from(list(TARGETS)), sizes, rules, st.sampled_from([1, 2, 3, 8, 30, 130, 600]))
+def test_decisions_rebuild_the_selection_on_fuzzed_streams(seed, target, k, rule, rows):
+    rng = np.random.default_rng(seed)
+    X, y, categorical = table(seed, target, 600, 70)
+    X, y = X[:rows], y[:rows] if seed % 11 else y[[0] * rows]
+    selector, members = StreamSelector(y, k, rule, alpha=rng.choice([0.02, 0.5])), set()
+    for j, x in enumerate(X.T):
+        x = EXTREMES[rng.integers(len(EXTREMES))](x, rng)
+        follow(selector, members, selector.add(j % 60, Categorical(x) if categorical[j] or j % 9 == 0 else x))
+        if j % 23 == 22:
+            for name in [*selector.selected[:2], *selector.reserve[:1], "unknown"]:
+                follow(selector, members, selector.remove(name))
+
+
+@pytest.mark.parametrize("k", [None, 150])
+def test_the_model_grows_for_fuzzed_streams_with_many_terms(k):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2500, 140))
+    y = (X + np.abs(X) + 2 * (X > 0.3)) @ 0.98 ** np.arange(140) + X[:, 0] * X[:, 1:25].sum(axis=1)
+    single, batched, members = StreamSelector(y, k), StreamSelector(y, k), set()
+    for (j, x), expected in zip(enumerate(X.T), batched.add_many(X), strict=True):
+        assert single.add(j, x) == expected
+        members = members - {*expected.removed} | {*expected.returned, *[j] * expected.kept}
+    assert members == set(single.selected)
+    assert len(members) > 64
+    assert sum(single.scores.values()) == pytest.approx(single.explained, abs=1e-7)
+
+
+@pytest.mark.parametrize("k", [None, 4, 40])
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_copy_of_a_member_takes_no_place(target, k):
+    X, y, categorical = table(len(target), target, columns=24)
+    selector = StreamSelector(y, k)
+    selector.add_many(X, categorical=categorical)
+    for j in selector.selected:
+        for name, x in [("copy", X[:, j]), ("mirror", 32 - 1.8 * X[:, j])]:
+            is_member = j in selector.selected
+            assert not (selector.add((name, j), Categorical(x) if categorical[j] else x).kept and is_member)
+            sources = [name[1] if isinstance(name, tuple) else name for name in selector.selected]
+            assert len(set(sources)) == len(sources)
+
+
+def test_a_weak_first_member_leaves_nothing_behind():
+    outcomes = set()
+    for seed in range(60):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 300))
+        selector = StreamSelector(noise * np.exp(x / 4))
+        outcomes.add(selector.add("x", x).outcome)
+        assert sum(selector.scores.values()) == pytest.approx(selector.explained, abs=1e-8)
+        selector.remove("x")
+        assert selector.explained == 0
+    assert "added" in outcomes
+
+
+def test_a_column_of_infinities_explains_a_number():
+    x, other, noise = np.random.default_rng(0).normal(size=(3, 300))
+    selector = StreamSelector(4 * (x > 0.5) + other + noise / 4)
+    selector.add_many({"other": other, "overflow": np.where(x > 0.5, np.inf, 0)})
+    assert selector.selected == ["overflow", "other"]
+
+
+def test_a_flag_that_is_present_or_missing_joins_a_product():
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 600))
+    columns = {"x": x, "flag": np.where(z > 0, 1, np.nan)}
+    selector = StreamSelector(x + 2 * x * np.sign(z) + noise / 4)
+    selector.add_many(columns)
+    assert selector.explained > 0.7
+
+
+def test_a_count_is_no_copy_of_its_own_threshold():
+    rng = np.random.default_rng(0)
+    counts = rng.permutation(np.repeat(np.arange(5.0), [130, 260, 220, 260, 130]))
+    selector = StreamSelector(counts + rng.normal(size=1000) / 4)
+    selector.add_many({"many": counts > 2, "count": counts})
+    assert selector.selected[0] == "count"

@@ -1,0 +1,85 @@
+"""Each rule against its slow twin, arrival by arrival."""
+
+import re
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import naive
+import pytest
+import twin
+from samples import TARGETS, table
+from threadpoolctl import threadpool_limits
+from twin.stream import Stream
+
+from streamsel import Categorical, StreamSelector
+
+
+@cache
+@threadpool_limits.wrap(1)  # On fits this small, threads only wait for each other.
+def compare(seed, target, k=None, rule="joint", delta=None, rows=None, columns=48, words=False):
+    """Run both on a stream in which some names come twice and some members are retracted. Count what was met."""
+    X, y, categorical = table(seed, target, rows, columns, words)
+    fast, slow, met = StreamSelector(y, k, rule, delta=delta), Stream(y, k, rule, delta=delta), Counter()
+
+    def check(decision, verdict):
+        member = decision.member if rule == "joint" else None
+        assert (decision.outcome, member, decision.removed, decision.returned) == verdict[:4]
+        assert decision.relevance == pytest.approx(verdict.relevance, abs=1e-10)
+        assert fast.reserve == [f.name for f in slow.reserve]
+        assert fast.scores == pytest.approx(slow.scores, abs=1e-8)
+        if rule == "joint":
+            assert fast.explained == pytest.approx(slow.rule.explained, abs=1e-8)
+        met.update([verdict.outcome, *(term.kind for term in slow.rule.terms)])
+        met["swap"] += decision.kept and decision.member is not None
+        met["return on retraction" if verdict.outcome == "retracted" else "return"] += len(verdict.returned)
+        met["full reserve"] += len(slow.reserve) == 32
+        met["probing" if slow.is_probing() else "not probing"] += 1
+
+    for j, x in enumerate(X.T):
+        name = j % (columns - 5)
+        check(fast.add(name, Categorical(x) if categorical[j] else x), slow.add(name, x, categorical[j]))
+        for name in fast.selected[:1] + fast.reserve[:1] if j == columns // 2 else ():
+            check(fast.remove(name), slow.remove(name))
+    return met
+
+
+STREAMS = [
+    (seed + 10 * turn, target, k) for seed, target in enumerate(TARGETS) for turn, k in enumerate([None, 3 + seed % 4])
+]
+
+
+@pytest.mark.parametrize(("seed", "target", "k"), STREAMS)
+def test_the_joint_rule_equals_its_twin(seed, target, k):
+    compare(seed, target, k)
+
+
+def test_the_streams_reach_every_part_of_the_rule():
+    met = sum((compare(*stream) for stream in STREAMS), Counter())
+    terms = {"own", "shape", "split", "product of 2", "product of 3"}
+    outcomes = {"significant", "added", "substituted", "irrelevant", "redundant", "outranked", "constant", "identifier"}
+    moves = {"swap", "return", "return on retraction", "full reserve", "probing", "not probing"}
+    assert {name for name in terms | outcomes | moves if met[name] < 3} == set()
+
+
+@pytest.mark.parametrize(("target", "k", "delta"), [("number", 1, None), ("labels", 1, None), ("classes", None, 0.02)])
+def test_one_place_and_a_floor_on_relevance(target, k, delta):
+    assert compare(1, target, k, delta=delta, rows=300)["swap"]
+
+
+@pytest.mark.parametrize(("target", "k"), [("labels", None), ("many labels", 5), ("number", None), ("numbers", 12)])
+def test_words_are_judged_without_probes(target, k):
+    met = compare(2, target, k, rows=600, columns=100, words=True)
+    assert met["not probing"] > 90
+    assert met["significant"]
+
+
+@pytest.mark.parametrize(("k", "delta"), [(None, None), (3, None), (None, 0.03)])
+@pytest.mark.parametrize("target", ["labels", "many labels", "classes", "number"])
+def test_the_pairwise_rule_equals_its_twin(target, k, delta):
+    assert compare(len(target) + (k or 0), target, k, "pairwise", delta, rows=240)["significant"]
+
+
+def test_the_twin_imports_nothing_of_the_package():
+    for path in [Path(naive.__file__), *Path(twin.__file__).parent.glob("*.py")]:
+        assert not re.search(r"\bstreamsel\b", path.read_text())
