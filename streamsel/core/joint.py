@@ -105,8 +105,7 @@ def weigh(
         likeness > 0.1 and has_same_bins(column, slots.bins[nearest], counts.sizes, model.code.steps)
     ):
         discard(pending, model)
-        # Even an empty set must refuse a constant code, and the loop keeps a feature for which nobody is named.
-        return Weighing(False, f.slot if nearest == NOBODY else nearest, NOBODY, NOBODY, 0.0)
+        return Weighing(False, nearest, NOBODY, NOBODY, 0.0)
     if f.residual == f.residual:
         is_rival = likeness > KIN and (
             f.residual < 3 * PROMISING or exceeds(f.relevance, slots.measures[RELEVANCE, nearest])
