@@ -111,9 +111,33 @@ def test_a_flag_that_is_present_or_missing_joins_a_product():
     assert selector.explained > 0.7
 
 
-def test_a_count_is_no_copy_of_its_own_threshold():
+@pytest.mark.parametrize("seed", range(10))
+def test_a_number_is_no_copy_of_its_own_sign(seed):
+    rng = np.random.default_rng(seed)
+    x = np.where(rng.random(3000) < 0.6, 0, rng.choice([-20, -10, 10, 20], 3000))
+    selector = StreamSelector(x + rng.normal(size=3000) / 4)
+    selector.add("sign", np.sign(x))
+    assert selector.add("x", x).kept
+
+
+def test_a_missing_value_is_average_in_a_stream_too_sparse_to_probe():
     rng = np.random.default_rng(0)
-    counts = rng.permutation(np.repeat(np.arange(5.0), [130, 260, 220, 260, 130]))
-    selector = StreamSelector(counts + rng.normal(size=1000) / 4)
-    selector.add_many({"many": counts > 2, "count": counts})
-    assert selector.selected[0] == "count"
+    x = rng.exponential(size=600)
+    y, x = x + rng.normal(size=600) / 4, np.where(rng.random(600) < 0.3, np.nan, x)
+    selector = StreamSelector(y)
+    selector.add_many(np.zeros((600, 20)))
+    selector.add("x", x)
+    assert selector.explained > 0.45
+
+
+@pytest.mark.parametrize("is_numeric", [False, True])
+def test_sums_hold_on_fuzzed_streams_with_many_rows_and_levels(is_numeric):
+    rng = np.random.default_rng(0)
+    levels, (a, b) = rng.integers(200, size=40_000), rng.choice([-1.0, 1.0], (2, 40_000))
+    y = rng.normal(size=200)[levels] + 2 * a + a * b
+    selector, members = StreamSelector(y if is_numeric else y > 0), set()
+    columns = {"a": a, "near a": np.where(levels < 2, -a, a), "b": b, "levels": Categorical(levels)}
+    for name, x in columns.items():
+        follow(selector, members, selector.add(name, x))
+    assert members >= {"a", "b", "levels"}
+    assert 0.6 < selector.explained < 0.95
