@@ -9,7 +9,7 @@ FUZZERS = "arff/test_properties.py", "core/test_decisions.py", "core/test_state.
 
 
 def test_kernels_stay_in_bounds(tmp_path):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *FUZZERS, "-k", "fuzzed or floats"]
+    command = [sys.executable, "-m", "pytest", "-qn0", "-p", "no:cacheprovider", *FUZZERS, "-k", "fuzzed or floats"]
     # The usual cache holds unchecked code, which numba would reuse.
     checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}
     result = subprocess.run(

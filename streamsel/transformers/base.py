@@ -164,9 +164,10 @@ class WindowSelector(base.Transformer):
                 self._tell(f"The selection stands, as the window is of no use: {error}.")
             return
         ranking = self._rank(problem, self.k if seen >= self.window else self._early_k())
+        members = sum(name in self._scores for name in problem.names)
         if self._settled and ranking.columns:
-            ranking = self._steadied(problem, ranking, sum(name in self._scores for name in problem.names))
-        self._adopt(problem, ranking)
+            ranking = self._steadied(problem, ranking, members)
+        self._adopt(problem, self._eased(problem, ranking, members))
         # Picks made on part of a window have earned no head start.
         self._settled = seen >= self.window
         if self._settled:
@@ -175,6 +176,10 @@ class WindowSelector(base.Transformer):
     def _early_k(self) -> int | None:
         """Return the k for a window that is not yet full."""
         return self.k
+
+    def _eased(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
+        """Return the selection to move to, on the way to `ranking`."""
+        return ranking
 
     def _steadied(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
         return keep_runners_up(

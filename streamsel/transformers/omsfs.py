@@ -11,7 +11,7 @@ from streamsel.data.streams import Column, Retraction
 from streamsel.data.targets import Targets
 from streamsel.methods.problem import Problem, Ranking
 from streamsel.transformers.base import WindowSelector
-from streamsel.transformers.steady import keep_spare_places, keep_twins
+from streamsel.transformers.steady import keep_spare_places, keep_twins, retire_slowly
 
 MOST_EARLY = 100
 
@@ -21,19 +21,17 @@ class _Live:
 
     def __init__(self, selector: StreamSelector) -> None:
         self._selector, self._lock = selector, threading.Lock()
-        self._scores: dict[Hashable, float] | None = None
 
     def take(self, item: Column | Retraction) -> None:
         with self._lock:
-            decision = self._selector.add(*item) if isinstance(item, Column) else self._selector.remove(item.name)
-            if decision.kept or decision.removed or decision.returned:
-                self._scores = None
+            if isinstance(item, Column):
+                self._selector.add(*item)
+            else:
+                self._selector.remove(item.name)
 
     def scores(self) -> dict[Hashable, float]:
         with self._lock:
-            if self._scores is None:
-                self._scores = self._selector.scores
-            return self._scores
+            return self._selector.scores
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -78,9 +76,15 @@ class OMSFS(WindowSelector):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_scores": self._selection(), "_live": None}
 
+    def _selection(self) -> dict[Hashable, float]:
+        return self._scores if (live := self._live) is None else live.scores()
+
     def _early_k(self) -> int | None:
         """Few rows prove few features significant, and a model would learn the others late. So keep the relevant."""
         return self.k or (MOST_EARLY if self.rule == "joint" else None)
+
+    def _eased(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
+        return ranking if self.k or self.rule != "joint" else retire_slowly(problem, ranking, members, self.alpha)
 
     def _steadied(self, problem: Problem, ranking: Ranking, members: int) -> Ranking:
         """The members arrive first, so a newcomer has had to win its place; but it wins by any margin."""

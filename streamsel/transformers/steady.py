@@ -4,6 +4,7 @@ In each function the first `members` columns of the problem are the present ones
 takes the rank and the score of the newcomer that had it.
 """
 
+import math
 from collections.abc import Callable
 from itertools import compress
 from typing import Any
@@ -19,6 +20,7 @@ from streamsel.methods.problem import Problem, Ranking
 TWIN_CORRELATION = 0.9
 TWIN_RATIO = 1.25
 CLOSE_RATIO = 1.5
+RETIRING = 0.1
 # The best of many features that add nothing still seems to explain a few rows' worth of the labels.
 CHANCE_ROWS = 6
 
@@ -48,10 +50,27 @@ def keep_spare_places(problem: Problem, ranking: Ranking, members: int, alpha: f
     fillers = [at for at, score in zip(ranking.columns, ranking.scores, strict=True) if at >= members and score < bar]
     if not (ousted and fillers):
         return ranking
+    deserving = _still_deserving(problem, ranking, ousted, alpha)
+    return _swapped(ranking, dict(zip(reversed(fillers), deserving, strict=False)))
+
+
+def retire_slowly(problem: Problem, ranking: Ranking, members: int, alpha: float) -> Ranking:
+    """Let only a few members that are still relevant go at a time, so that a model can shift their work to the rest.
+
+    Those that stay come last, and have no score.
+    """
+    ousted = _changes(ranking, members)[0]
+    if not (ousted and ranking.columns):
+        return ranking
+    staying = _still_deserving(problem, ranking, ousted, alpha)[: -math.ceil(RETIRING * members)]
+    return ranking._replace(columns=[*ranking.columns, *staying], scores=[*ranking.scores, *[0.0] * len(staying)])
+
+
+def _still_deserving(problem: Problem, ranking: Ranking, ousted: list[int], alpha: float) -> list[int]:
+    """Return the ousted members that are relevant, and no near copy of a pick."""
     chance = np.concatenate([block.measures[CHANCE] for block in problem.screen(np.array(ousted))])
     likeness = _correlations(problem.X[:, [*ousted, *ranking.columns]], len(ousted))
-    deserving = (chance <= np.log(alpha)) & ~(likeness >= TWIN_CORRELATION).any(axis=1)
-    return _swapped(ranking, dict(zip(reversed(fillers), compress(ousted, deserving), strict=False)))
+    return list(compress(ousted, (chance <= np.log(alpha)) & ~(likeness >= TWIN_CORRELATION).any(axis=1)))
 
 
 def keep_runners_up(problem: Problem, ranking: Ranking, members: int, rank: Callable[[int], Ranking]) -> Ranking:
