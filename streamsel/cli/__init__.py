@@ -1,5 +1,7 @@
 """The `streamsel` command."""
 
+import atexit
+import gc
 from collections.abc import Sequence
 
 from streamsel.cli.exits import run_guarded
@@ -13,4 +15,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         dispatch(argv)
 
+    atexit.register(gc.freeze)  # A last collection over numba's objects would take a tenth of a second.
     return run_guarded(command)

@@ -112,7 +112,9 @@ def weigh(
         )
         if is_rival or f.residual < PROMISING:
             pending = try_further_terms(f.slot, nearest if is_rival else NOBODY, pending, column, target, model, slots)
-    set_bar(f, alpha, column.width, counts, target, model)
+    set_bar(f, alpha, counts, target, model)
+    if not f.full:
+        fill_slack(f.slot, column.width, counts, target, model)
     fill_worths(pending, target, model, model.tried_worths)
     evidence = model.tried_worths[f.slot] / noise_unit(pending, target, model)
     significant, model.state[PENDING] = is_significant(f.slot, pending, target, model, slots), pending
@@ -122,6 +124,7 @@ def weigh(
     if rival == NOBODY:
         discard(pending, model)
         return Weighing(significant, nearest, weakest, NOBODY, evidence)
+    fill_slack(f.slot, column.width, counts, target, model)
     return Weighing(significant, NOBODY, NOBODY, rival, evidence)
 
 
@@ -185,17 +188,20 @@ def has_same_bins(column: Entries, theirs: Array, sizes: Array, seen: Array) -> 
 
 
 @step
-def set_bar(f: Candidate, alpha: float, width: int, counts: Counts, target: PackedLabels, model: Model) -> None:
+def set_bar(f: Candidate, alpha: float, counts: Counts, target: PackedLabels, model: Model) -> None:
     """Set what a feature must reach. Squares overstate the evidence on a rare label, so the G statistic caps them."""
     model.bars[f.slot] = math.log(alpha / f.seen)
     for label in range(len(target.weights)):
         alone = model.terms.cross[model.firsts[f.slot], label] ** 2
         ratio = alone / max(2 * counts.information[label] * target.squares[label], 1e-9)
         model.inflation[f.slot, label] = ratio if ratio > OVERSTATED else 1.0
-        if target.fineness != VALUES:
-            model.slack[f.slot, label] = max(
-                label_spread(label, counts.sizes[:width], counts.hits, target) - alone, 0.0
-            )
+
+
+@step
+def fill_slack(slot: int, width: int, counts: Counts, target: PackedLabels, model: Model) -> None:
+    for label in range(len(target.weights) if target.fineness != VALUES else 0):
+        alone = model.terms.cross[model.firsts[slot], label] ** 2
+        model.slack[slot, label] = max(label_spread(label, counts.sizes[:width], counts.hits, target) - alone, 0.0)
 
 
 @step

@@ -213,7 +213,8 @@ def is_due(share: float, probing: bool, tally: Array, bars: Bars) -> bool:
     """Tell whether to review, given the share explained after a change. This depends on the stream alone."""
     before, gap = tally[EXPLAINED] / 1e9, tally[SEEN] - tally[REVIEWED]
     if not probing:
-        return bool(bars.reserve > 0 and gap >= max(4 * LEAST_GAP, 2 * tally[REVIEWED]))
+        growth = 2 if is_table(tally) else 8  # A review costs as much as a thousand words.
+        return bool(bars.reserve > 0 and gap >= max(4 * LEAST_GAP, growth * tally[REVIEWED]))
     is_small = tally[SEEN] <= bars.reserve
     return bool(is_small or share - before >= LEAP * (1 - before) or gap >= max(LEAST_GAP, tally[SEEN] // 12))
 

@@ -122,7 +122,7 @@ class Stream:
     def is_due(self, explained):
         gap, then = self.seen - self.reviewed, self.explained_then
         if not self.is_probing():
-            return self.rule.reserve and gap >= max(64, 2 * self.reviewed)
+            return self.rule.reserve and gap >= max(64, (2 if 5 * self.filled >= self.seen else 8) * self.reviewed)
         return self.seen <= self.rule.reserve or explained - then >= 0.1 * (1 - then) or gap >= max(16, self.seen // 12)
 
     def review(self, before, arrival):
