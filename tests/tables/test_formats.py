@@ -16,9 +16,6 @@ from streamsel.connectors.tables import limits
 TEXT = 'zip,"price, net",2024,kind\n007,1.50,1,a b\n010,NA,0,it\'s\n007,1e3,1,c\n'
 PUBLIC = """ames atp1d attrition chicago churn concrete cpu-act elevators hotel hypothyroid kin8nm kr-vs-kp loans
 madelon oes97 puma32H segment spambase wagepan wq"""
-# Its target is categorical, with two numbers for levels, which CSV cannot tell from one 0/1 label. The first class
-# then shapes the terms, and the joint rule is not quite the same for a label and its opposite.
-NUMBERED_CLASSES = ("spambase",)
 TARGETS = {"atp1d": 6, "oes97": 16, "wq": 14, "chicago": ["ridership"], "wagepan": ["lwage"]}
 
 
@@ -106,9 +103,6 @@ def test_a_public_table_gives_one_selection_from_every_source(shared, tmp_path, 
     frame.to_parquet(tmp_path / "t.parquet")
     frame.to_csv(tmp_path / "pandas.csv", index=False)
     polars.write_csv(tmp_path / "polars.csv")
-    from_text = expected
-    if name in NUMBERED_CLASSES:
-        from_text = selected(frame.drop(columns=labels), frame[labels].astype(int))
     for source in path, *tmp_path.iterdir():
         data = read_table(source, labels)
-        assert selected(data.table, data.labels()) == (from_text if data.format == "csv" else expected), source.name
+        assert selected(data.table, data.labels()) == expected, source.name
