@@ -3,8 +3,9 @@
 import math
 
 from streamsel._jit import int64, step
-from streamsel.core.binning import FINEST, MISSING, MOST_BINS, ORDERED, Entries, whole
+from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Entries
 from streamsel.core.counting import PackedLabels
+from streamsel.core.fine import FINEST, whole
 from streamsel.core.information import critical_statistic
 from streamsel.core.model import STALE, Model, group_terms, noise_variance
 from streamsel.core.regression import MOST_PENDING, MOST_TERMS, project, update

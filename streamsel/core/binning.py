@@ -11,6 +11,7 @@ import numpy as np
 
 from streamsel._jit import bare_kernel, step
 from streamsel.core.blocks import Block
+from streamsel.core.fine import NO_FINE, RANKS, VALUES, rank_values, scale_values
 from streamsel.data.scalars import EXACT
 from streamsel.data.streams import Array
 
@@ -21,9 +22,6 @@ MOST_CUTS = 15
 SAMPLE = 256
 SMALLEST_LEVEL = 3
 ORDERED, UNORDERED, IDENTIFIER = range(3)
-# Fine values lie within this of 0.
-FINEST = 2047
-NO_FINE, RANKS, VALUES = range(3)
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -104,12 +102,6 @@ def bin_columns(block: Block, scratch: BinScratch, fineness: int, out: Binned) -
                 rank_values(values, out.fine[start:])
         out.starts[column + 1] = start + count
         out.bases[column], out.widths[column], out.kinds[column] = base_bin, width, kind
-
-
-@step
-def whole(value: float) -> float:
-    """Round halves away from 0, even those that round-off has left just short, so that units and sign break no tie."""
-    return float(np.rint(value * (1 + 1e-9)))
 
 
 @step
@@ -252,33 +244,6 @@ def bin_numbers(values: Array, base: float, has_base: bool, scratch: BinScratch,
     for i in range(len(values)):
         bins[i] = bin_of(values[i], cuts)
     return count + 2, bin_of(base, cuts)
-
-
-@step
-def scale_values(values: Array, base: float, cuts: Array, out: Array) -> None:
-    """Winsorise at half the outer cuts' distance beyond them, or else at the finite ends. Then scale about the base."""
-    low, high = np.inf, -np.inf
-    if len(cuts) > 8 and -np.inf < cuts[0] < cuts[-1] < np.inf:
-        low, high = cuts[0] / 8 * 3 - cuts[-1] / 8, cuts[-1] / 8 * 3 - cuts[0] / 8
-    else:
-        for i in range(len(values)):
-            low = values[i] / 4 if -np.inf < values[i] / 4 < low else low
-            high = values[i] / 4 if high < values[i] / 4 < np.inf else high
-    # These are quarters, which cannot overflow.
-    origin = base / 4 if abs(base) < np.inf else (low + high) / 2
-    scale = FINEST / max(high - origin, origin - low)
-    for i in range(len(values) if 0 < scale < np.inf else 0):
-        value = values[i] / 4 if values[i] == values[i] else origin
-        value = low if value < low else high if value > high else value
-        out[i] = np.int32(whole((value - origin) * scale)) if values[i] == values[i] else 0
-
-
-@step
-def rank_values(values: Array, out: Array) -> None:
-    """For few rows, where bins are coarse: the count of smaller values less that of larger ones."""
-    for i in range(len(values)):
-        for j in range(len(values)):
-            out[i] += int(values[j] < values[i]) - int(values[j] > values[i])
 
 
 @step

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import step
-from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Binned, whole
+from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Binned
 from streamsel.core.counting import Counts, PackedLabels
+from streamsel.core.fine import whole
 from streamsel.data.streams import Array
 
 # A bend must be this many times what noise would give before any of it is believed.

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import step
-from streamsel.core.binning import MOST_BINS, NO_FINE, RANKS, VALUES, Binned
+from streamsel.core.binning import MOST_BINS, Binned
+from streamsel.core.fine import NO_FINE, RANKS, VALUES
 from streamsel.core.information import split_entropy, xlogx_table
 from streamsel.data.streams import Array
 from streamsel.data.targets import Targets

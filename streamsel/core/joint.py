@@ -18,9 +18,10 @@ from streamsel.core.basis import (
     relate_term,
     try_further_terms,
 )
-from streamsel.core.binning import ORDERED, VALUES, Binned, Entries, entries_of
+from streamsel.core.binning import ORDERED, Binned, Entries, entries_of
 from streamsel.core.coding import fit_code, label_spread
 from streamsel.core.counting import FEW_LABELS, Counts, PackedLabels, count_column
+from streamsel.core.fine import VALUES
 from streamsel.core.model import (
     FREEDOM,
     KIN,
@@ -124,7 +125,8 @@ def weigh(
     if rival == NOBODY:
         discard(pending, model)
         return Weighing(significant, nearest, weakest, NOBODY, evidence)
-    fill_slack(f.slot, column.width, counts, target, model)
+    if f.full:  # Most lose to a full set, so only the one that is kept pays for this.
+        fill_slack(f.slot, column.width, counts, target, model)
     return Weighing(significant, NOBODY, NOBODY, rival, evidence)
 
 

@@ -159,7 +159,7 @@ def judge(
     """Take one feature through the steps. Return its outcome, and the arrival of the member responsible.
 
     The patent asks about significance (S8) before relevance (S9). Under both rules a significant feature is a
-    relevant one, so the cheap question comes first. An empty set (S6, S7) needs no case of its own.
+    relevant one, so the cheap question comes first. The rule sees to an empty set (S6, S7).
     """
     slots, tally, bars, target = stream.slots, stream.tally, stream.bars, stream.target
     entries, is_new = entries_of(binned, column), slots.waiting[slot] == 0
@@ -213,7 +213,7 @@ def is_due(share: float, probing: bool, tally: Array, bars: Bars) -> bool:
     """Tell whether to review, given the share explained after a change. This depends on the stream alone."""
     before, gap = tally[EXPLAINED] / 1e9, tally[SEEN] - tally[REVIEWED]
     if not probing:
-        growth = 2 if is_table(tally) else 8  # A review costs as much as a thousand words.
+        growth = 2 if is_table(tally) else 8  # Among words a review gains little.
         return bool(bars.reserve > 0 and gap >= max(4 * LEAST_GAP, growth * tally[REVIEWED]))
     is_small = tally[SEEN] <= bars.reserve
     return bool(is_small or share - before >= LEAP * (1 - before) or gap >= max(LEAST_GAP, tally[SEEN] // 12))

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamsel.core import joint, loop
-from streamsel.core.binning import NO_FINE, Binned
+from streamsel.core.binning import Binned
 from streamsel.core.counting import Counts, PackedLabels
 from streamsel.core.decisions import OUTCOMES, RETURNED, Decision, Outcome, Verdicts, reason_for
+from streamsel.core.fine import NO_FINE
 from streamsel.core.loop import (
     CHANGES,
     LOGGED,
@@ -109,7 +110,8 @@ class Members:
             moves = sorted(self._one.moves[: self.tally[LOGGED], 1].tolist(), key=abs)
         removed = (name,) * is_member + tuple(self._names[arrival] for arrival in moves if arrival > 0)
         returned = tuple(self._names[-arrival] for arrival in moves if arrival < 0)
-        self._follow(None)
+        if is_member:
+            self._follow(None)
         reason = reason_for(name, Outcome.RETRACTED, None, removed, returned)
         return Decision(name, Outcome.RETRACTED, relevance, removed, reason=reason, returned=returned)
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import small_step, step
-from streamsel.core.binning import MOST_BINS, VALUES
+from streamsel.core.binning import MOST_BINS
 from streamsel.core.coding import Code
 from streamsel.core.counting import PackedLabels
+from streamsel.core.fine import VALUES
 from streamsel.core.information import critical_statistic
 from streamsel.core.regression import MOST_TERMS, Fit, Trial, drop_squares
 from streamsel.core.residuals import Probes

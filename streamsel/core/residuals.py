@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import int64, small_step, step
-from streamsel.core.binning import FINEST, MISSING, MOST_BINS, ORDERED, Entries
+from streamsel.core.binning import MISSING, MOST_BINS, ORDERED, Entries
 from streamsel.core.counting import PackedLabels
+from streamsel.core.fine import FINEST
 from streamsel.core.information import line_statistic, log_chance, score_statistic
 from streamsel.core.regression import Fit
 from streamsel.core.slots import NOBODY, Slots

@@ -8,10 +8,11 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from streamsel._jit import bare_kernel, step
-from streamsel.core.binning import IDENTIFIER, NO_FINE, ORDERED, Binned, BinScratch, Entries, bin_columns, entries_of
+from streamsel.core.binning import IDENTIFIER, ORDERED, Binned, BinScratch, Entries, bin_columns, entries_of
 from streamsel.core.blocks import Block
 from streamsel.core.coding import Code, equal_steps, label_products
 from streamsel.core.counting import Counts, PackedLabels, count_column
+from streamsel.core.fine import NO_FINE
 from streamsel.core.information import line_statistic, log_chance
 from streamsel.core.threads import in_order
 from streamsel.data.streams import Array

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import int64, small_step, step
-from streamsel.core.binning import FINEST, MOST_BINS, Entries
+from streamsel.core.binning import MOST_BINS, Entries
 from streamsel.core.counting import PackedLabels
+from streamsel.core.fine import FINEST
 from streamsel.core.slots import NOBODY, Slots, list_rows
 from streamsel.data.streams import Array
 

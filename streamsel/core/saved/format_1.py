@@ -11,9 +11,10 @@ import msgspec
 import numpy as np
 
 from streamsel.core.basis import fill_ranks
-from streamsel.core.binning import MISSING, MOST_BINS, UNORDERED, VALUES, Entries
+from streamsel.core.binning import MISSING, MOST_BINS, UNORDERED, Entries
 from streamsel.core.counting import PackedLabels
 from streamsel.core.decisions import KEPT, OUTCOMES, Outcome
+from streamsel.core.fine import VALUES
 from streamsel.core.joint import OVERSTATED
 from streamsel.core.loop import ENTRIES, EXPLAINED, FILLED, LEAST_FILLED, RELEVANT, REVIEWED, SEEN, SPARE_TERMS
 from streamsel.core.members import Member, Members

@@ -4,8 +4,9 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from streamsel.core.binning import FINEST, MOST_BINS, ORDERED, UNORDERED
+from streamsel.core.binning import MOST_BINS, ORDERED, UNORDERED
 from streamsel.core.counting import PackedLabels
+from streamsel.core.fine import FINEST
 from streamsel.core.loop import REVIEWED, SPARE_TERMS
 from streamsel.core.members import RESERVE, Member, Members
 from streamsel.core.model import Model
