@@ -84,7 +84,7 @@ def refine(
 
     Without k, remove the members that this leaves insignificant. List their slots, and return their count.
     """
-    prune(target, model, slots)
+    changes = prune(target, model, slots)
     none = int64(0)
     for turn in range(len(out)):
         slot = out[turn] = residuals.next_best(model.worths, slots.arrivals, out[:turn])
@@ -94,15 +94,19 @@ def refine(
         column = entries_of(room, none)
         model.state[STALE] *= turn == 0  # One set of probes serves the round, since every term is checked.
         residual_chance(model, column, target, slots)
-        commit(try_further_terms(slot, none + NOBODY, none, column, target, model, slots), column, model)
+        added = try_further_terms(slot, none + NOBODY, none, column, target, model, slots)
+        commit(added, column, model)
+        changes += added
+    is_stale = changes > 0 or model.state[STALE] > 0
     remove(model, int64(NOBODY), target, slots)
+    model.state[STALE] = is_stale  # On many rows, probes are the dearest part.
     return none if fill else remove_spent(int64(NOBODY), protected, none, target, model, slots, out)
 
 
 @step
-def prune(target: PackedLabels, model: Model, slots: Slots) -> None:
-    """Drop each further term that explains no more of any output than its freedom would."""
-    terms, fit = model.terms, model.fit
+def prune(target: PackedLabels, model: Model, slots: Slots) -> int:
+    """Drop each further term that explains no more of any output than its freedom would. Return how many."""
+    terms, fit, count = model.terms, model.fit, 0
     for term in range(len(terms.owners)):
         if terms.owners[term] != NOBODY and model.firsts[terms.owners[term]] != term:
             pays = False
@@ -115,7 +119,8 @@ def prune(target: PackedLabels, model: Model, slots: Slots) -> None:
             if not pays:
                 clear_codes(term, terms, slots, model.trial.rows)
                 leave(term, terms, fit, model.trial)
-                model.state[STALE] = True
+                model.state[STALE], count = True, count + 1
+    return count
 
 
 @bare_kernel

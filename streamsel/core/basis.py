@@ -60,7 +60,7 @@ def measure_term(pending: int, column: Entries, hits: Array, target: PackedLabel
     term, values = model.trial.terms[pending], model.trial.values[pending, : len(column.rows)]
     evaluate(term, column, model.terms, slots, model.ranks, values)
     standardise_term(term, values, model.terms)
-    fill_cross(term, column, values, hits, target, model.terms)
+    fill_cross(term, column, values, hits, target, model.terms, model.trial.sums)
 
 
 @step

@@ -21,7 +21,10 @@ MOST_BINS = 128
 MOST_CUTS = 15
 MANY_BINS = 6
 SAMPLE = 256
+POLLS = 64
 SMALLEST_LEVEL = 3
+# Most categories have few levels, which a hash table of this size holds without collisions.
+SMALL_TABLE = 1024
 ORDERED, UNORDERED, IDENTIFIER = range(3)
 GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -81,7 +84,7 @@ class BinScratch(NamedTuple):
     @staticmethod
     def empty(rows: int) -> BinScratch:
         floats = np.empty(rows + 1), np.empty(SAMPLE), np.empty(SAMPLE), np.empty(MOST_CUTS)
-        return BinScratch(*floats, np.empty(5 * rows + 2, np.int32))
+        return BinScratch(*floats, np.empty(5 * rows + 5, np.uint32))
 
 
 @bare_kernel
@@ -90,7 +93,7 @@ def bin_columns(block: Block, scratch: BinScratch, fineness: int, out: Binned) -
     for column in range(len(block.categorical)):
         first, last, start = block.starts[column], block.starts[column + 1], out.starts[column]
         rows = out.rows[start:]
-        count, base = gather(block.rows[first:last], block.values[first:last], rows, scratch.values)
+        count, base = gather(block.rows[first:last], block.values[first:last], rows, scratch)
         values, bins = scratch.values[:count], out.bins[start : start + count]
         keys = out.keys[start : start + count]
         for i in range(count if fineness != NO_FINE else 0):
@@ -115,8 +118,9 @@ def same(a: float, b: float) -> bool:
 
 
 @step
-def gather(rows: Array, values: Array, out_rows: Array, out: Array) -> tuple[int, float]:
+def gather(rows: Array, values: Array, out_rows: Array, scratch: BinScratch) -> tuple[int, float]:
     """List the entries that differ from the base, or all if there is none. Return their count and the base."""
+    out = scratch.values
     total, count = len(out) - 1, np.uint64(0)
     if 2 * len(values) < total:
         for i in range(len(values)):
@@ -131,7 +135,7 @@ def gather(rows: Array, values: Array, out_rows: Array, out: Array) -> tuple[int
             out[row] = 0.0
         for i in range(len(values)):
             out[rows[i]] = values[i]
-    found, base = majority(out[:total])
+    found, base = majority(out[:total], scratch.sample[:POLLS], scratch.ordered[:POLLS])
     if not found:
         for row in range(total):
             out_rows[row] = row
@@ -144,19 +148,28 @@ def gather(rows: Array, values: Array, out_rows: Array, out: Array) -> tuple[int
 
 
 @step
-def majority(values: Array) -> tuple[bool, float]:
-    """Find the value that more than half of the entries have (Boyer and Moore's vote)."""
+def majority(values: Array, leaders: Array, leads: Array) -> tuple[bool, float]:
+    """Find the value that more than half of the entries have (Boyer and Moore's vote).
+
+    One vote is serial, so several are held side by side, and their leaders then vote with their leads.
+    """
     repeats, zeros = int(same(values[0], values[-1])), int(values[-1] == 0)
     for i in range(len(values) - 1):
         repeats += same(values[i], values[i + 1])
         zeros += values[i] == 0
-    # The vote is serial, so the two usual answers come first.
-    if repeats == 0 or 2 * zeros > len(values):
+    if repeats == 0 or 2 * zeros > len(values):  # The two usual answers.
         return repeats > 0, 0.0
-    leader, lead, votes = 0.0, 0, 0
-    for i in range(len(values)):
-        leader = values[i] if lead == 0 else leader
-        lead += 2 * same(values[i], leader) - 1
+    for poll in range(len(leads)):
+        leads[poll] = 0.0
+    for first in range(0, len(values), len(leads)):
+        some = values[first : first + len(leads)]
+        for poll in range(len(some)):
+            leader = some[poll] if leads[poll] == 0 else leaders[poll]
+            leaders[poll], leads[poll] = leader, leads[poll] + (1.0 if same(some[poll], leader) else -1.0)
+    leader, lead, votes = 0.0, 0.0, 0
+    for poll in range(min(len(leads), len(values))):
+        lead += leads[poll] if same(leaders[poll], leader) else -leads[poll]
+        leader, lead = leaders[poll] if lead < 0 else leader, abs(lead)
     for i in range(len(values)):
         votes += same(values[i], leader)
     return 2 * votes > len(values), leader
@@ -264,22 +277,36 @@ def bin_numbers(values: Array, base: float, has_base: bool, scratch: BinScratch,
 
 
 @step
-def find_level(values: Array, i: int, firsts: Array) -> int:
-    """Return the place of entry i's value in a hash table that holds each value's first entry."""
-    bits = np.float64(values[i] + 0.0).view(np.uint64)  # Adding 0 makes -0 and 0 one value.
-    mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    place = np.int64(((mixed >> np.uint64(32)) * np.uint64(len(firsts))) >> np.uint64(32))
-    while firsts[place] >= 0 and values[firsts[place]] != values[i]:
-        place = (place + 1) % len(firsts)
-    if firsts[place] < 0:
-        firsts[place] = i
-    return int(place)
+def number_levels(values: Array, table: Array, firsts: Array, counts: Array, levels: Array) -> int:
+    """Fill in each entry's level, numbered in order of appearance from 1, with each level's first entry and count.
+
+    Missing is level 0. Return the last level, or -1 once they fill over half of the hash `table`.
+    """
+    for place in range(len(table)):
+        table[place] = 0
+    last, size, counts[0] = 0, np.uint64(len(table)), 0
+    for i in range(len(values)):
+        value, level = values[i] + 0.0, np.uint32(0)  # Adding 0 makes -0 and 0 one value.
+        if value == value:
+            bits = np.float64(value).view(np.uint64)
+            mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+            place = ((mixed >> np.uint64(32)) * size) >> np.uint64(32)
+            while table[place] and values[firsts[table[place]]] != value:
+                place = (place + np.uint64(1)) % size
+            if not table[place]:
+                last += 1
+                if 2 * last > len(table):
+                    return -1
+                table[place], firsts[last], counts[last] = last, i, 0
+            level = table[place]
+        levels[i], counts[level] = level, counts[level] + 1
+    return last
 
 
 @step
-def commonest(counts: Array, room: int) -> tuple[int, int]:
+def commonest(counts: Array, total: int, room: int) -> tuple[int, int]:
     """Return the count above which a level has a bin, and how many levels of just that count have one too."""
-    low, high = SMALLEST_LEVEL, len(counts) + SMALLEST_LEVEL
+    low, high = SMALLEST_LEVEL, total + SMALLEST_LEVEL
     middle = low
     while True:
         above = 0
@@ -295,33 +322,23 @@ def commonest(counts: Array, room: int) -> tuple[int, int]:
 def bin_categories(values: Array, base: float, tally: Array, bins: Array) -> tuple[int, int, int]:
     """Give the commonest levels a bin each, in order of appearance, and pool the rest.
 
-    Return the number of bins, the base's bin and the number of levels.
+    Return the number of bins, the base's bin and the number of levels, with each missing value as one.
     """
-    size = 2 * len(values) + 1
-    firsts, counts, places = tally[:size], tally[size : 2 * size], tally[2 * size :]
-    for place in range(size):
-        firsts[place], counts[place] = -1, 0
-    levels = 0  # Each missing value counts as a level of its own.
+    size = len(values) + 1
+    firsts, counts, levels, table = tally[:size], tally[size : 2 * size], tally[2 * size :], tally[3 * size : 5 * size]
+    last, places = -1, min(SMALL_TABLE, len(table))
+    while last < 0:
+        last, places = number_levels(values, table[:places], firsts, counts, levels), len(table)
+    width, missing = RARE + 2, int64(counts[0])
+    cutoff, tied = commonest(counts[1 : last + 1], len(values), MOST_BINS - width)
+    counts[0] = MISSING
+    for level in range(1, last + 1):  # Each count gives way to the level's bin.
+        has_bin = counts[level] > cutoff or (counts[level] == cutoff and tied > 0)
+        tied -= counts[level] == cutoff
+        counts[level], width = width if has_bin else RARE, width + has_bin
     for i in range(len(values)):
-        places[i] = find_level(values, i, firsts) if values[i] == values[i] else -1
-        levels += places[i] < 0 or counts[places[i]] == 0
-        if places[i] >= 0:
-            counts[places[i]] += 1
-    width = RARE + 2
-    cutoff, tied = commonest(counts, MOST_BINS - width)
-    for i in range(len(values)):
-        place = places[i]
-        if place < 0:
-            bins[i] = MISSING
-        elif firsts[place] < i:
-            bins[i] = bins[firsts[place]]
-        elif counts[place] > cutoff or (counts[place] == cutoff and tied > 0):
-            tied -= counts[place] == cutoff
-            bins[i] = width
-            width += 1
-        else:
-            bins[i] = RARE
-    return width, RARE + 1 if base == base else MISSING, levels
+        bins[i] = counts[levels[i]]
+    return width, RARE + 1 if base == base else MISSING, last + missing
 
 
 @step

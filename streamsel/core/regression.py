@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import bare_kernel, int64, small_step, step
+from streamsel.core.counting import LANES
 from streamsel.core.slots import NOBODY
-from streamsel.core.terms import Terms, span
+from streamsel.core.terms import TURNS, Terms, span
 from streamsel.data.streams import Array
 
 MOST_PENDING, MOST_TERMS = 8, 16
@@ -33,7 +34,7 @@ class Trial(NamedTuple):
     """Terms that are tried and not yet in the fit, made orthonormal by Gram-Schmidt.
 
     With them in, the inverse would gain the outer product of each one's `loadings`, and the slopes would lose that
-    of its `loadings` and what is `left` of its products with the outputs. The last four are room to work.
+    of its `loadings` and what is `left` of its products with the outputs. The last five are room to work.
     """
 
     terms: Array
@@ -44,6 +45,7 @@ class Trial(NamedTuple):
     rows: Array
     block: Array
     solved: Array
+    sums: Array
 
     @staticmethod
     def empty(rows: int, outputs: int, capacity: int) -> Trial:
@@ -55,6 +57,7 @@ class Trial(NamedTuple):
             np.zeros(rows + 1, np.uint32),
             np.zeros((MOST_TERMS, MOST_TERMS)),
             np.zeros((MOST_TERMS, outputs)),
+            np.zeros((TURNS, LANES), np.int32),
         )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from streamsel._jit import bare_kernel, step
+from streamsel._reference import by_reference
 from streamsel.core.binning import IDENTIFIER, ORDERED, UNORDERED, Binned, BinScratch, Entries, bin_columns, entries_of
 from streamsel.core.blocks import Block
 from streamsel.core.coding import Code, equal_steps, label_products
@@ -85,33 +86,40 @@ class Screen:
 
 @bare_kernel
 def measure_columns(binned: Binned, target: PackedLabels, counts: Counts, code: Code, out: Array) -> None:
-    rows, log_tests = target.rows, target.log_tests
+    # In a step and by reference, as in the loop, so that the steps that they share are compiled once.
+    columns, labels, room = by_reference(binned), by_reference(target), by_reference(counts)
     for column in range(len(binned.kinds)):
-        filled = count_column(binned, column, target, counts)
-        relevance, best, chance, ceiling, clearest = 0.0, 0.0, np.nan, np.inf, 0
-        if filled > 1 and binned.kinds[column] != IDENTIFIER:
-            for label in range(len(target.weights)):
-                relevance += target.weights[label] * counts.information[label]
-                if counts.information[label] > best * target.effects[label] * (1 + 1e-9):
-                    best, clearest = counts.information[label] / target.effects[label], label
-            chance = log_chance(2 * rows * best, filled - 1.0) + log_tests
-            if filled > 3 and binned.kinds[column] == ORDERED:
-                # Two tests share the bar: one for any shape, and one with more power for a plain trend.
-                if chance > BEYOND_DOUBT and rows * best > log_tests:
-                    trend = trend_statistic(binned.widths[column], target, counts, code)
-                    chance = min(chance, log_chance(trend, 1.0) + log_tests)
-                chance += math.log(2)
-            if len(target.numbers) and binned.kinds[column] == ORDERED and chance > BEYOND_DOUBT:
-                line, output = line_chance(entries_of(binned, column), target)
-                clearest = output if line < chance + math.log(2) else clearest
-                chance = min(chance + math.log(3), line + math.log(1.5))
-        if chance < PROMISING:
-            ceiling = 0.0
-            for b in range(binned.widths[column]):
-                if counts.sizes[b]:
-                    ceiling += bin_spread(b, target, counts)
-        out[RELEVANCE, column], out[CHANCE, column], out[CEILING, column] = relevance, chance, ceiling
-        out[CLEAREST, column] = clearest
+        measure_column(columns, column, labels, room, code, out)
+
+
+@step
+def measure_column(binned: Binned, column: int, target: PackedLabels, counts: Counts, code: Code, out: Array) -> None:
+    rows, log_tests = target.rows, target.log_tests
+    filled = count_column(binned, column, target, counts)
+    relevance, best, chance, ceiling, clearest = 0.0, 0.0, np.nan, np.inf, 0
+    if filled > 1 and binned.kinds[column] != IDENTIFIER:
+        for label in range(len(target.weights)):
+            relevance += target.weights[label] * counts.information[label]
+            if counts.information[label] > best * target.effects[label] * (1 + 1e-9):
+                best, clearest = counts.information[label] / target.effects[label], label
+        chance = log_chance(2 * rows * best, filled - 1.0) + log_tests
+        if filled > 3 and binned.kinds[column] == ORDERED:
+            # Two tests share the bar: one for any shape, and one with more power for a plain trend.
+            if chance > BEYOND_DOUBT and rows * best > log_tests:
+                trend = trend_statistic(binned.widths[column], target, counts, code)
+                chance = min(chance, log_chance(trend, 1.0) + log_tests)
+            chance += math.log(2)
+        if len(target.numbers) and binned.kinds[column] == ORDERED and chance > BEYOND_DOUBT:
+            line, output = line_chance(entries_of(binned, column), target)
+            clearest = output if line < chance + math.log(2) else clearest
+            chance = min(chance + math.log(3), line + math.log(1.5))
+    if chance < PROMISING:
+        ceiling = 0.0
+        for b in range(binned.widths[column]):
+            if counts.sizes[b]:
+                ceiling += bin_spread(b, target, counts)
+    out[RELEVANCE, column], out[CHANCE, column], out[CEILING, column] = relevance, chance, ceiling
+    out[CLEAREST, column] = clearest
 
 
 @step

@@ -10,14 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import int64, small_step, step
+from streamsel._simd import add_to_marked
 from streamsel.core.binning import MOST_BINS, Entries
-from streamsel.core.counting import PackedLabels, lane_of
+from streamsel.core.counting import LANES, PackedLabels
 from streamsel.core.fine import FINEST
 from streamsel.core.slots import NOBODY, Slots, list_rows
 from streamsel.data.streams import Array
 
-# FINEST squared, this many times, fits in 32 bits.
-PRODUCT_ROWS = 512
+# FINEST squared, and FINEST, fit in 32 bits this many times.
+PRODUCT_ROWS, SUM_ROWS = 512, 1 << 20
+# Rows take turns on this many sums, so that an addition need not wait for the one before.
+TURNS = 4
 TERM_STEP = 32
 LARGEST_RANK = 127
 # A line this steep is a step, from 0 up.
@@ -141,7 +144,23 @@ def standardise_products(term: int, terms: Terms) -> None:
 
 
 @step
-def fill_cross(term: int, column: Entries, values: Array, hits: Array, target: PackedLabels, terms: Terms) -> None:
+def add_by_lane(rows: Array, values: Array, lanes: Array, sums: Array, out: Array) -> None:
+    """Add to each label the values of the rows in which its lane is set. `sums` is room, and is left all 0."""
+    for block in range(len(lanes)):
+        for first in range(0, len(rows), SUM_ROWS):
+            some_rows, some_values = rows[first : first + SUM_ROWS], values[first : first + SUM_ROWS]
+            for i in range(len(some_rows)):
+                add_to_marked(sums[i & (TURNS - 1)], lanes[block, some_rows[i]], some_values[i])
+            for turn in range(TURNS):
+                for lane in range(min(LANES, len(out) - block * LANES)):
+                    out[block * LANES + lane] += sums[turn, lane]
+                    sums[turn, lane] = 0
+
+
+@step
+def fill_cross(
+    term: int, column: Entries, values: Array, hits: Array, target: PackedLabels, terms: Terms, sums: Array
+) -> None:
     """Fill in a term's products with the outputs. With `hits`, the term must be level within each bin."""
     out, rows, labels = terms.cross[term], column.rows, len(target.weights)
     for output in range(len(out)):
@@ -153,14 +172,13 @@ def fill_cross(term: int, column: Entries, values: Array, hits: Array, target: P
                 for label in range(labels):
                     out[label] += height * hits[b, label]
     else:
-        for i in range(len(rows)):
+        add_by_lane(rows, values, target.gaps, sums, out[:labels])
+        for label in range(labels):
+            out[label] *= target.means[label]
+        add_by_lane(rows, values, target.lanes, sums, out[:labels])
+        for i in range(0 if len(target.lanes) else len(rows)):
             for at in range(target.starts[rows[i]], target.starts[rows[i] + 1]):
                 out[target.indices[np.uint64(at)]] += values[i]
-        for label in range(labels if len(target.gaps) else 0):
-            unknown = 0
-            for i in range(len(rows)):
-                unknown += values[i] * lane_of(target.gaps, rows[i], label)
-            out[label] += unknown * target.means[label]
     for number in range(len(target.numbers)):
         total, amounts = 0, target.numbers[number]
         for i in range(len(rows)):
