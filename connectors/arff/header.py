@@ -58,6 +58,7 @@ def read_header(file: str, chunks: Iterator[Chunk]) -> tuple[Header, Chunk]:
         for number, line in enumerate(lines[:-1], chunk.first_line):
             rest = parser.read(line, number)
             if rest is not None:
+                check_limit(file, number, "lines before @data", number - 1, limits.MAX_HEADER_LINES)
                 later = lines[number - chunk.first_line + 1 :]
                 return parser.header, Chunk(file, number, len(later), "\n".join([rest, *later]).encode())
         check_limit(file, number, "lines before @data", number, limits.MAX_HEADER_LINES)

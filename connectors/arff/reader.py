@@ -17,6 +17,7 @@ from streamsel.connectors.arff.header import Header, read_header
 from streamsel.connectors.arff.values import Converter
 from streamsel.connectors.tables.errors import check_limit, printable, show, show_some
 from streamsel.connectors.tables.formats import FilePath
+from streamsel.connectors.tables.limits import Room
 from streamsel.connectors.tables.names import LabelSpec, find
 from streamsel.connectors.tables.replay import Row
 from streamsel.connectors.tables.roles import Roles, are_weights, find_roles, other_uses, read_roles
@@ -108,13 +109,15 @@ def _texts(header: Header, roles: Roles) -> Iterator[int]:
 
 
 def _read_blocks(header: Header, converter: Converter, label_count: int, chunks: Iterable[Chunk]) -> Iterator[RowBlock]:
-    rows = 0
+    rows, held, room = 0, 0, Room(header.file)
     for chunk in chunks:
         block = read_block(chunk, len(header.names), converter)
         rows += block.rows
         line = chunk.first_line + chunk.lines - 1
         check_limit(header.file, line, "rows", rows, MAX_ROWS)
         check_limit(header.file, line, "rows x labels", rows * label_count, limits.MAX_LABEL_CELLS)
+        held += sum(array.nbytes for array in (block.values, block.columns) if array is not None)
+        room.check(line, held)  # Joining the blocks copies them.
         if block.rows:
             yield block
 

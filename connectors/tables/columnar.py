@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -16,21 +17,36 @@ from streamsel.data.lazy import select
 
 
 def read_columnar(source: Source, format: str) -> pl.DataFrame:
-    """Read the whole file. Its size is checked first, from the metadata."""
-    data = io.BytesIO()
+    """Read the whole file. Its shape is checked first, since a few bytes can stand for any number of cells."""
+    data = _unpacked(source)
+    with _decoding(source.file, format):
+        if format == "arrow" and not source.head.startswith(b"ARROW1"):
+            # A stream has no footer, so its first column tells the rows.
+            schema = pl.read_ipc_stream(data, n_rows=0).schema
+            _check_shape(source.file, pl.read_ipc_stream(data, columns=[0]).height if schema else 0, schema)
+            return pl.read_ipc_stream(data)
+        scan = pl.scan_parquet(data) if format == "parquet" else pl.scan_ipc(data)
+        _check_shape(source.file, scan.select(pl.len()).collect().item(), scan.collect_schema())
+        return scan.collect()
+
+
+def _unpacked(source: Source) -> bytes:
+    data, room = io.BytesIO(), limits.Room(source.file)
     with unpacking(source.file, None):
         while block := source.stream.read(1 << 24):
-            data.write(block)
-            check_limit(source.file, None, "bytes", data.tell(), limits.MAX_BYTES)
+            check_limit(source.file, None, "bytes", data.tell() + data.write(block), limits.MAX_BYTES)
+            room.check(None, data.tell() // 4)
             source.report()
-    data.seek(0)
-    with _decoding(source.file, format):
-        if format == "parquet":
-            scan = pl.scan_parquet(data)
-        else:
-            scan = pl.scan_ipc(data) if source.head.startswith(b"ARROW1") else pl.read_ipc_stream(data).lazy()
-        limits.check_size(source.file, None, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        return scan.collect()
+    return data.getvalue()
+
+
+def _check_shape(file: str, rows: int, schema: pl.Schema) -> None:
+    """polars ends the process if it cannot allocate."""
+    limits.check_size(file, None, rows, len(schema))
+    counts = Counter(schema.values())
+    # A truth value takes a bit, so eight rows are measured.
+    eight = sum(count * pl.Series(dtype=dtype).clear(8).estimated_size() for dtype, count in counts.items())
+    limits.Room(file).check(None, rows * int(eight) // 8)
 
 
 class Parquet(Sheet):

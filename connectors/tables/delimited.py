@@ -14,7 +14,7 @@ import polars as pl
 
 from streamsel.connectors.tables import limits
 from streamsel.connectors.tables.errors import TableError, check_limit, show
-from streamsel.connectors.tables.text import Chunk
+from streamsel.connectors.tables.text import Chunk, count_byte
 
 SEPARATORS = ",;\t|"
 SNIFFED_LINES, SNIFFED_BYTES = 30, 1 << 14
@@ -50,14 +50,9 @@ class Delimited:
         name, count = Counter(self.names).most_common(1)[0]
         if count > 1:
             raise self._error(self.header_line, f"{count} columns are named {show(name)}; give each its own name")
-        self._first_line, self._tidy, body = end + 1, False, io.BytesIO()
-        for chunk in chain([first._replace(text=b"".join(first.text.split(b"\n", end)[end:]))], later):
-            line = chunk.first_line + chunk.lines - 1
-            limits.check_size(self.file, line, line - end, len(header))
-            check_limit(self.file, line, "bytes", body.tell() + body.write(chunk.text), limits.MAX_BYTES)
-        tail = body.getbuffer()[-BLOCK:].tobytes()  # Empty last lines are too common to cost a slow pass.
-        body.truncate(body.tell() - max(len(tail) - len(tail.rstrip(b"\n")) - 1, 0))
-        self._body = self._original = body.getvalue()
+        self._first_line, self._tidy = end + 1, False
+        rest = first._replace(text=b"".join(first.text.split(b"\n", end)[end:]))
+        self._body = self._original = self._gathered(chain([rest], later))
 
     def sample(self, rows: int) -> pl.DataFrame | None:
         """Return the first rows as text, if polars can read them as they stand."""
@@ -106,6 +101,19 @@ class Delimited:
         """Find an early line that has a cell with this name."""
         rows = islice(self._split(self._original, self._first_line), SNIFFED_LINES)
         return next((line for line, _, row in rows if name.casefold() in map(str.casefold, row)), None)
+
+    def _gathered(self, chunks: Iterator[Chunk]) -> bytes:
+        body, room, separators = io.BytesIO(), limits.Room(self.file), 0
+        for chunk in chunks:
+            line = chunk.first_line + chunk.lines - 1
+            limits.check_size(self.file, line, lines := line + 1 - self._first_line, len(self.names))
+            check_limit(self.file, line, "bytes", body.tell() + body.write(chunk.text), limits.MAX_BYTES)
+            separators += count_byte(chunk.text, self.separator)
+            # Quotes may hold line ends or separators. A cell takes 8 bytes, and no less than a quarter of its text.
+            room.check(line, max(8 * min(lines * len(self.names), separators + lines), body.tell() // 4))
+        tail = body.getbuffer()[-BLOCK:].tobytes()  # Empty last lines are too common to cost a slow pass.
+        body.truncate(body.tell() - max(len(tail) - len(tail.rstrip(b"\n")) - 1, 0))
+        return body.getvalue()
 
     def _parse(self, body: bytes, guess: Guess) -> pl.DataFrame:
         return pl.read_csv(

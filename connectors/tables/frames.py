@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from streamsel.connectors.tables import limits
 from streamsel.connectors.tables.data import TableData
 from streamsel.connectors.tables.delimited import Delimited
 from streamsel.connectors.tables.errors import check_limit
-from streamsel.connectors.tables.limits import check_size
 from streamsel.connectors.tables.names import LabelSpec, find, find_labels
 from streamsel.connectors.tables.roles import Roles, find_roles, other_uses
 from streamsel.connectors.tables.sheets import Loaded, Sheet, Text
@@ -57,13 +57,13 @@ class FrameData(TableData):
         return replace(table, read=self.sheet.only(table.storage).cells) if isinstance(table, LazyTable) else table
 
     def cells(self, names: list[str]) -> pl.DataFrame:
-        check_size(self.file, None, self.table.rows, len(names))
+        limits.check_size(self.file, None, self.table.rows, len(names))
         return self.sheet.cells(names)
 
 
 def loaded(sheet: Sheet, names: list[str]) -> Sheet:
     """Return these columns of a prepared sheet, in memory."""
-    check_size(sheet.file, None, sheet.rows, len(names))
+    limits.check_size(sheet.file, None, sheet.rows, len(names))
     check_fits(sheet.rows, len(names), f"{sheet.file} would be loaded whole", advice="pass lazy=True")
     return Loaded(sheet.file, sheet.format, sheet.cells(names))
 
@@ -73,6 +73,7 @@ def features_of(sheet: Sheet, names: list[str]) -> Table:
     check_limit(sheet.file, None, "rows", sheet.rows, MAX_ROWS)
     if sheet.is_lazy:
         return lazy_table(sheet.cells, {name: sheet.schema[name] for name in names}, sheet.rows, sheet.breadth)
+    check_limit(sheet.file, None, "rows x columns", sheet.rows * len(names), limits.MAX_CELLS)
     return as_table(sheet.cells(names) if names else {})
 
 

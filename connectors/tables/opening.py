@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
-from streamsel.connectors.tables.errors import TableError
+from streamsel.connectors.tables import limits
+from streamsel.connectors.tables.errors import TableError, check_limit
 from streamsel.connectors.tables.folders import is_many, list_files
 from streamsel.connectors.tables.formats import KNOWN, FilePath, split_name
 from streamsel.connectors.tables.source import Progress, Source, open_source
@@ -84,8 +85,9 @@ class Opener:
             from streamsel.connectors.tables.attributes import arff_sheet
 
             return arff_sheet(source.file, path, opened.chunks, self.roles)
-        if format == "parquet" and source.is_plain:
+        if format == "parquet" and source.size:
             return columnar.Parquet(source.file, os.path.abspath(path))
+        check_limit(source.file, None, "bytes", source.size or 0, limits.MAX_BYTES)
         if format:
             return sheets.Loaded(source.file, format, columnar.read_columnar(source, format))
         spelled = spelling.Spelling(self.decimal, self.date_format, None if self.missing is None else [*self.missing])

@@ -41,14 +41,14 @@ _WORKBOOK_MARKS = b"\xd0\xcf\x11\xe0", b"[Content_Types].xml", b"docProps/", b"x
 class Source(NamedTuple):
     """An open file: what messages call it, its unpacked bytes, the first of them, and a call that reports progress.
 
-    `is_plain` says that it is on disk and not compressed, so that any part of it can be read.
+    It has a `size` if it is on disk and not compressed, so that any part of it can be read.
     """
 
     file: str
     stream: BinaryIO
     head: bytes
     report: Callable[[], None]
-    is_plain: bool
+    size: int | None
 
 
 class _Tap(io.RawIOBase):
@@ -89,7 +89,7 @@ def open_source(path: FilePath, progress: Progress | None = None) -> Iterator[So
             if progress:
                 progress(packed.done, total)
 
-        yield Source(file, io.BufferedReader(tap), tap.head, report, total is not None and tap is packed)
+        yield Source(file, io.BufferedReader(tap), tap.head, report, total if tap is packed else None)
 
 
 @contextmanager

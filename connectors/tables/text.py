@@ -44,11 +44,15 @@ def read_chunks(source: Source, encoding: str | None) -> Iterator[Chunk]:
         except UnicodeEncodeError as error:
             raise _undecodable(stream, file, line + text.count("\n", 0, error.start)) from None
         report()
-        lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))  # Ten times as fast as bytes.count.
-        chunk = Chunk(file, line, int(lines), data)
+        chunk = Chunk(file, line, count_byte(data, "\n"), data)
         yield chunk
         line += chunk.lines
     report()
+
+
+def count_byte(data: bytes, char: str) -> int:
+    """Ten times as fast as bytes.count."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(char)))
 
 
 def _read_lines(stream: TextIO, file: str, line: int) -> str:

@@ -122,6 +122,7 @@ def test_a_broken_label_file_is_blamed(arff, xml):
     [
         (table_limits, "MAX_LINE", 20),
         (limits, "MAX_ATTRIBUTES", 2),
+        (limits, "MAX_HEADER_LINES", 3),
         (limits, "MAX_LABEL_CELLS", 3),
         (reader, "MAX_ROWS", 3),
     ],
@@ -133,6 +134,11 @@ def test_limits_are_exact(arff, monkeypatch, module, name, limit):
     read_arff(path)
     monkeypatch.setattr(module, name, limit - 1)
     assert "limit" in refusal(path).cause
+
+
+def test_a_header_that_ends_in_the_chunk_that_passes_the_limit_is_refused(arff, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_HEADER_LINES", 2)
+    assert "lines before @data: 3," in refusal(arff(HEADER + "1,u\n")).cause
 
 
 def test_the_error_crosses_processes(arff):

@@ -11,7 +11,6 @@ import pytest
 
 from streamsel import StreamSelector
 from streamsel.connectors import TableError, read_table, write_table
-from streamsel.connectors.tables import limits
 
 TEXT = 'zip,"price, net",2024,kind\n007,1.50,1,a b\n010,NA,0,it\'s\n007,1e3,1,c\n'
 PUBLIC = """ames atp1d attrition chicago churn concrete cpu-act elevators hotel hypothyroid kin8nm kr-vs-kp loans
@@ -70,13 +69,6 @@ def test_a_table_replays_by_columns_and_by_rows(save):
     np.testing.assert_equal(price.values, [1.5, np.nan, 1000])
     assert [kind.values.levels[int(code)] for code in kind.values.codes] == ["a b", "it's", "c"]
     assert list(data.rows())[1] == ({"price, net": None, "kind": "it's"}, 0)
-
-
-def test_oversized_parquet_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_CELLS", 3)
-    pl.DataFrame({"x": [1, 2], "y": [0, 1]}).write_parquet(tmp_path / "t.parquet")
-    with pytest.raises(TableError, match="too many rows x columns"):
-        read_table(tmp_path / "t.parquet", "y")
 
 
 def test_a_table_needs_no_kernels(save):

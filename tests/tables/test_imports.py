@@ -10,8 +10,9 @@ def test_selecting_from_csv_and_parquet_loads_no_arff_kernel(tmp_path):
     frame.write_parquet(tmp_path / "t.parquet")
     code = """import sys, streamsel.cli
 for file in "t.csv", "t.parquet":
-    assert not streamsel.cli.main(["select", file, "--labels", "y"])
+    assert not streamsel.cli.main(["select", file, "--labels", "y", "--output", f"out-{file}"])
 print(*sys.modules)"""
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert "streamsel.core.selector" in modules
-    assert not {"streamsel.connectors.arff.scan", "streamsel.connectors.arff.convert"} & set(modules)
+    arff = {name for name in modules if name.startswith("streamsel.connectors.arff.")}
+    assert arff <= {"streamsel.connectors.arff.conventions", "streamsel.connectors.arff.errors"}
