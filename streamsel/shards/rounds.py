@@ -8,10 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from streamsel.core.decisions import OUTCOMES, Outcome
 from streamsel.core.merging import Gist
 from streamsel.core.reserve import LEAP
 from streamsel.core.selector import StreamSelector
 from streamsel.core.settings import ALPHA
+from streamsel.core.stream import FILLED, SEEN
 from streamsel.data.scalars import as_names
 from streamsel.data.streams import Labels
 from streamsel.data.table import Table, column_names
@@ -81,7 +83,7 @@ def select_sharded(
             if not turn:
                 gist, shards[at] = _placed(gist, first), replace(shards[at], first=first, is_repeat=True)
                 first += gist.seen
-            _merge(selector, gist if not turn else gist.uncounted(), at, shards[at])
+            _merge(selector, gist.uncounted() if turn else _pins_counted_once(gist, selector), at, shards[at])
             report(turn * len(shards) + at + 1, max(turn + 1, min(rounds, 2)) * len(shards))
         if turn and selector.explained - before < LEAP * (1 - before) + 1e-9:
             break
@@ -122,6 +124,14 @@ def _placed(gist: Gist, first: int) -> Gist:
         return name - UNPLACED + first if type(name) is int and 0 <= name - UNPLACED < gist.seen else name
 
     return gist._replace(offers=[offer._replace(name=place(offer.name)) for offer in gist.offers])
+
+
+def _pins_counted_once(gist: Gist, selector: StreamSelector) -> Gist:
+    """A pin that came as a table, or with an earlier source, has been counted."""
+    tally, pinned = gist.tally.copy(), set(selector.pinned)
+    tally[[SEEN, OUTCOMES.index(Outcome.PINNED)]] -= sum(it.is_pinned and it.name in pinned for it in gist.offers)
+    tally[FILLED] = min(tally[FILLED], tally[SEEN])
+    return gist._replace(tally=tally)
 
 
 def _label_columns(labels: Any, selector: StreamSelector) -> list[Hashable]:

@@ -35,18 +35,18 @@ def judge_on_worker(start: bytes, shard: Shard) -> Gist:
 
 
 def judge_shard(start: bytes, shard: Shard) -> Gist:
-    """Stream a source through a copy of a pickled selector. Return what it adds to that."""
+    """Stream a source through a copy of a pickled selector. Return what it adds to that, and the pins that it has."""
     selector: StreamSelector = pickle.loads(start)
     selector.logs_notices, before = False, selector.gist(but={*selector.selected, *selector.reserve})
-    members, pins, seen = set(selector.selected), set(selector.pinned), selector.seen
+    members, pins, seen = set(selector.selected), dict.fromkeys([*selector.pinned, *shard.pin]), selector.seen
     for table in _tables(shard):
         names, numbers = _names(table), None
         if names is None:
             table, first = as_table(table), shard.first + selector.seen - seen
             names = numbers = range(first, first + table.width)
-        selector.add_many(table, numbers, pin=[name for name in shard.pin if name in names])
-    newly_pinned = set(selector.pinned) - pins
-    after = selector.gist(but=members - newly_pinned | set(selector.reserve if shard.is_repeat else ()))
+        selector.add_many(table, numbers, pin=(met := [name for name in pins if name in names]))
+        members -= set(met)
+    after = selector.gist(but=members | set(selector.reserve if shard.is_repeat else ()))
     return Gist(after.offers, after.tally - before.tally)
 
 

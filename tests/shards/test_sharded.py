@@ -114,6 +114,16 @@ def test_pins_weights_and_groups_carry_over(pin):
     assert (set(selector.selected), set(selector.pinned)) == ({"twin", "idle", "b"}, {"twin", "idle"})
 
 
+@pytest.mark.parametrize("pin", ["a", {"a": X[:, 3]}], ids=["name", "table"])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_pin_counts_once_however_many_sources_have_it(pin, copies):
+    given = [lambda: {"a": X[:, 3], "idle": X[:, 0]}, lambda: {"a": X[:, 3]}][:copies]
+    selector = select_sharded(Y, [*given, lambda: X[:, 44:46]], pin=pin)
+    assert (selector.seen, sum(selector.counts.values()), selector.counts["pinned"]) == (4, 4, 1)
+    assert set(selector.selected) == {"a", 2 + copies}
+    assert StreamSelector.from_bytes(selector.to_bytes()).seen == 4
+
+
 @pytest.mark.parametrize(
     ("given", "options", "cause"),
     [
@@ -122,6 +132,7 @@ def test_pins_weights_and_groups_carry_over(pin):
         ([lambda: None], {}, "returned None"),
         ([lambda: X[:9]], {}, "it has 9 rows"),
         ([lambda: {"a": X[:, 3]}, lambda: {"a": X[:, 45]}], {}, "source 1.* are named 'a'"),
+        ([lambda: {"a": X[:, 3]}], {"pin": {"a": X[:, 45]}}, "source 0.* are named 'a'"),
         ([lambda: X], {"pin": "typo"}, "no source has a column named 'typo'"),
     ],
 )
