@@ -11,21 +11,18 @@ from typing import Any
 
 from streamsel.cli.text import notice
 
-THREAD_COUNTS = "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
+THREAD_COUNTS = "POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 CONNECT_SECONDS = 10
 
 
 @contextmanager
 def process_pool(workers: int) -> Iterator[Any]:
-    """Yield a pool whose workers share out the threads that one process would have."""
+    """Yield a pool whose workers take one thread each."""
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
-    from numba import config
-
-    threads = max(config.NUMBA_NUM_THREADS // workers, 1)
     # polars and numba do not survive a fork.
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (threads,)) as pool:
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
         try:
             yield pool
         except BaseException as error:
@@ -35,7 +32,7 @@ def process_pool(workers: int) -> Iterator[Any]:
             raise
 
 
-def _start_worker(threads: int) -> None:
+def _start_worker() -> None:
     import multiprocessing
 
     def end_with_parent() -> None:
@@ -43,7 +40,7 @@ def _start_worker(threads: int) -> None:
             parent.join()
             os._exit(1)
 
-    os.environ.update(dict.fromkeys(THREAD_COUNTS, str(threads)))
+    os.environ.update(dict.fromkeys(THREAD_COUNTS, "1"))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the parent answers it.
     threading.Thread(target=end_with_parent, daemon=True).start()
 

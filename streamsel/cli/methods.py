@@ -10,10 +10,11 @@ from streamsel.methods import METHODS, rank, settings_of
 
 if TYPE_CHECKING:
     from streamsel import StreamSelector
+    from streamsel.core.counting import PackedLabels
     from streamsel.core.decisions import Decisions, Pick
+    from streamsel.data.streams import Array
     from streamsel.data.table import Table
     from streamsel.data.targets import Targets
-    from streamsel.methods.problem import Problem
 
 # A stream is fed in this many batches, so that progress shows, unless they would be tiny.
 BATCHES, SMALLEST_BATCH = 50, 256
@@ -92,6 +93,8 @@ def _batches(table: Table, pins: Sequence[int]) -> Iterator[tuple[Table, bool]]:
 
 def _batch(method: str, task: Task, args: Namespace) -> Selection:
     """Run one of the methods that see all columns at once."""
+    import numpy as np
+
     from streamsel.cli.ranked import ranked_picks, ranked_view
     from streamsel.core.selector import shortfall
     from streamsel.data.wording import subject
@@ -106,19 +109,21 @@ def _batch(method: str, task: Task, args: Namespace) -> Selection:
         shortfall(task.k, len(picks), len(problem.names)),
         notices=ranking.notices,
         view=lambda: ranked_view(problem, ranking, task.named, task.labels.kept, task.levels, weighted=False),
-        identifiers=lambda: [task.names[column] for column in _identifiers(problem)],
+        identifiers=lambda: identifiers_among(task, np.isnan(problem.chance), problem.target),
         subject=subject(problem.labels),
     )
 
 
-def _identifiers(problem: Problem) -> list[int]:
-    import numpy as np
-
+def identifiers_among(task: Task, suspects: Array, target: PackedLabels) -> list[Hashable]:
+    """Find the columns that name the rows, among those flagged, where no decisions have said so."""
     from streamsel.core.binning import IDENTIFIER
+    from streamsel.core.blocks import table_blocks
+    from streamsel.core.screening import Screen
 
-    unusable = np.flatnonzero(np.isnan(problem.chance))
-    kinds = [kind for binned, _ in problem.screen(unusable) for kind in binned.kinds.tolist()]
-    return [column for column, kind in zip(unusable.tolist(), kinds, strict=True) if kind == IDENTIFIER]
+    table = task.named.take(sorted({*suspects.nonzero()[0].tolist()} - {*task.pins}))
+    blocks = (block for part in table.parts() for block in Screen(target).each(table_blocks(part, task.labels)))
+    kinds = (kind for block in blocks for kind in block.binned.kinds)
+    return [name for name, kind in zip(table.keys, kinds, strict=True) if kind == IDENTIFIER]
 
 
 def batch_refusal(args: Namespace) -> str:

@@ -1,15 +1,15 @@
 """`select` on several processes or a Dask cluster, each of which takes some of the columns."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from streamsel.cli import options
 from streamsel.cli.executors import dask_client, import_dask, process_pool
 from streamsel.cli.exits import UsageError
-from streamsel.cli.methods import Selection, Task
+from streamsel.cli.methods import Selection, Task, identifiers_among
 from streamsel.cli.progress import Report
 from streamsel.connectors.tables.errors import show
 from streamsel.methods import settings_of
@@ -73,7 +73,9 @@ def select_in_shards(data: TableData, task: Task, args: Namespace, report: Repor
     with process_pool(min(args.workers, len(sources) or 1)) if args.dask is None else dask_client(args.dask) as pool:
         settings = settings_of("omsfs", args)
         selector = select_sharded(task.labels, sources, task.k, **settings, pin=pins, executor=pool, progress=report)
-    return Selection.of(selector)._replace(identifiers=lambda: _identifiers(task)), selector
+    # The workers keep no list. Only an identifier that is a category would be misreported, so numbers stay unread.
+    identifiers = partial(identifiers_among, task, task.table.categorical, selector.target)
+    return Selection.of(selector)._replace(identifiers=identifiers), selector
 
 
 def shard_edges(rows: int, columns: int) -> list[int]:
@@ -86,14 +88,3 @@ def shard_edges(rows: int, columns: int) -> list[int]:
 def _source(data: TableData, places: list[int]) -> Columns:
     names = [data.feature_names[at] for at in places]
     return Columns(f"columns {show(names[0])} to {show(names[-1])}", data.portable(places))
-
-
-def _identifiers(task: Task) -> list[Hashable]:
-    """Find the columns of categories that name the rows. The workers left them out, and kept no list."""
-    from streamsel import StreamSelector
-    from streamsel.core.decisions import Outcome
-
-    probe = StreamSelector(task.labels, 1, "pairwise")
-    probe.logs_notices = False
-    places = [at for at in task.table.categorical.nonzero()[0].tolist() if at not in task.pins]
-    return [it.feature for it in probe.add_many(task.table.take(places)) if it.outcome is Outcome.IDENTIFIER]
