@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import threading
 import uuid
 from contextlib import closing, contextmanager
@@ -10,13 +11,14 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pytest
-from instances import Service, until
+from instances import Service, command, until
 from kafka.admin import ConfigResource, ConfigResourceType
 from playwright.sync_api import expect
 
 from streamsel import StreamSelector
 from streamsel.cli import main
-from streamsel.connectors import Cluster
+from streamsel.cli.planted import plant
+from streamsel.connectors import Cluster, read_arff
 from streamsel.connectors.kafka.routing import partition_of
 from streamsel.service.health import Health
 from streamsel.service.web import service_routes
@@ -106,6 +108,31 @@ def test_a_report_tells_each_fate_up_to_its_limit(visit, tmp_path, monkeypatch):
         expect(ask(page, "f12").locator("td.fate")).to_have_text("not selected")
         expect(ask(page, "f59").locator("td.fate")).to_have_text("selected")
         expect(ask(page, "f58")).to_contain_text(re.compile("No feature that is known.*first 30 features"))
+
+
+@contextmanager
+def page_of(*words):
+    with subprocess.Popen(command(*words, "--http", 0), stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line)))
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("name", ["demo", "select"])
+def test_a_command_s_page_tells_the_fate_of_a_feature_that_its_record_lacks(visit, arff, name):
+    # The demo is asked about its first arrivals, since it takes its time over the rest.
+    if name == "demo":
+        words, X, names, labels = [], (data := plant(0)).X, data.names, data.labels
+    else:
+        words, X, names, labels = [arff], (data := read_arff(arff)).X, data.feature_names, data.labels()
+    selector = StreamSelector(labels)
+    decisions = selector.add_many(X[:, :100], names[:100])
+    lost = next(it for it in decisions if it.outcome == "irrelevant" and it.feature not in selector.reserve)
+    with page_of(name, *words) as url, visit(url) as page:
+        cells = ask(page, lost.feature.upper()).locator("tr:has(td)").first.locator("td")
+        expect(cells).to_have_text([lost.feature, "not selected", lost.reason])
+        expect(ask(page, "absent")).to_contain_text("No feature with “absent” in its name has arrived.")
 
 
 def test_refusals_and_foreign_records_show_with_their_causes(visit, service, send, status):
