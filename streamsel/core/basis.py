@@ -9,7 +9,7 @@ from streamsel.core.fine import FINEST, whole
 from streamsel.core.information import critical_statistic
 from streamsel.core.model import STALE, Model, group_terms, noise_variance
 from streamsel.core.regression import MOST_PENDING, MOST_TERMS, project, update
-from streamsel.core.residuals import PROBES, SUM, best_split, mid_ranks
+from streamsel.core.residuals import PROBES, SUM, best_split, mid_ranks, residual_statistic
 from streamsel.core.slots import NOBODY, Slots
 from streamsel.core.terms import (
     HEIGHT,
@@ -35,6 +35,8 @@ SHAPE_BAR, PRODUCT_BAR = math.log(1e-2), math.log(1e-3)
 SPLIT_STATISTIC, SPLIT_FREEDOM = 20.0, 4.0
 # A further term must explain this share of what is left of its output.
 LEAST_SHARE = 4e-3
+# In a review, a term is tried only if it would explain that much with this share of it new.
+USUAL_NOVELTY = 0.25
 # A bin's mean is shrunk as if the bin had this many more rows, all average.
 PRIOR_ROWS = 2.0
 
@@ -55,12 +57,19 @@ def open_term(slot: int, freedom: float, pending: int, model: Model) -> int:
 
 
 @step
-def measure_term(pending: int, column: Entries, hits: Array, target: PackedLabels, model: Model, slots: Slots) -> None:
-    """Work out the codes of a term on trial, and their products with the outputs."""
+def fill_codes(pending: int, column: Entries, model: Model, slots: Slots) -> None:
     term, values = model.trial.terms[pending], model.trial.values[pending, : len(column.rows)]
     evaluate(term, column, model.terms, slots, model.ranks, values)
     standardise_term(term, values, model.terms)
-    fill_cross(term, column, values, hits, target, model.terms, model.trial.sums)
+
+
+@step
+def measure_term(pending: int, column: Entries, hits: Array, target: PackedLabels, model: Model, slots: Slots) -> None:
+    """Work out the codes of a term on trial, and their products with the outputs."""
+    fill_codes(pending, column, model, slots)
+    fill_cross(
+        model.trial.terms[pending], column, model.trial.values[pending], hits, target, model.terms, model.trial.sums
+    )
 
 
 @step
@@ -181,6 +190,7 @@ def try_further_terms(
     """
     probes, terms, groups = model.probes, model.terms, model.groups
     group_terms(terms, groups)
+    is_member = pending == 0
     inherited, failures = groups[rival, -1] if rival != NOBODY else 0, 0
     for turn in range(inherited + 1 + MOST_PENDING):
         if pending == MOST_PENDING or groups[slot, -1] == MOST_TERMS or failures == 2:
@@ -204,9 +214,11 @@ def try_further_terms(
         for partner in terms.partners[term]:
             is_drawn &= partner == NOBODY or (partner != slot and groups[partner, -1] < MOST_TERMS)
         if is_drawn:
-            measure_term(pending, column, model.no_hits, target, model, slots)
-            if relate_term(pending, column, model) > COPY and (
-                output == NOBODY or pays(pending, output, bar, target, model)
+            fill_codes(pending, column, model, slots)
+            if (
+                (not is_member or may_pay(pending, output, column, target, model))
+                and is_new(pending, column, target, model)
+                and (output == NOBODY or pays(pending, output, bar, target, model))
             ):
                 pending += 1
                 group_terms(terms, groups)
@@ -222,6 +234,24 @@ def likeliest(chances: Array, outputs: Array) -> int:
     for probe in range(PROBES):
         best = probe if outputs[probe] != NOBODY and chances[probe] < chances[best] else best
     return best
+
+
+@step
+def may_pay(pending: int, output: int, column: Entries, target: PackedLabels, model: Model) -> bool:
+    """On many rows, nearly any shape is beyond chance and few are large. This spares the rest their products."""
+    term, terms = model.trial.terms[pending], model.terms
+    statistic = residual_statistic(
+        column.rows, model.trial.values[pending], terms.totals[term], terms.scales[term], output, model.probes
+    )
+    return bool(statistic >= USUAL_NOVELTY * LEAST_SHARE * target.rows / target.effects[output])
+
+
+@step
+def is_new(pending: int, column: Entries, target: PackedLabels, model: Model) -> bool:
+    """Work out the products of a further term on trial, and tell whether it is more than a copy."""
+    trial = model.trial
+    fill_cross(trial.terms[pending], column, trial.values[pending], model.no_hits, target, model.terms, trial.sums)
+    return relate_term(pending, column, model) > COPY
 
 
 @step

@@ -27,19 +27,23 @@ WORTH_PROBING = 0.25
 CELL = 5
 # So many bytes add up within 16 bits, and their count fits in these.
 SHORT_SUM, COUNT_BITS = 255, 8
+# The cubes of so many bytes add up within 32 bits.
+TILE_ROWS = 960
 SUM, VARIANCE, SKEW = range(3)
 
 
 class Probes(NamedTuple):
     """`values[row, probe]` is the residual of one of the `outputs`, times the ranks of up to two `partners`.
 
-    Unused probes have no output. `moments` describe each, and `units` is a step in the output's own measure.
+    Those without partners come first, and are in `singles[probe, row]` too. Unused ones have no output.
+    `moments` describe each.
     The rest is of the column last tested: its bins' `sizes`, mean fine values, `ranks`, the `sums` of each probe in
     them, and the log `chances` of what each probe found beyond a trend, with the `freedoms` that it took.
-    The last four are room to work.
+    The last seven are room to work.
     """
 
     values: Array
+    singles: Array
     outputs: Array
     partners: Array
     moments: Array
@@ -53,11 +57,15 @@ class Probes(NamedTuple):
     residuals: Array
     coefficients: Array
     short_sums: Array
+    sources: Array
+    factors: Array
+    tile: Array
 
     @staticmethod
     def empty(rows: int, capacity: int) -> Probes:
         probes = (
             np.zeros((rows, PROBES), np.int8),
+            np.zeros((MOST_OUTPUTS, rows), np.int8),
             np.full(PROBES, NOBODY),
             np.full((PROBES, 2), NOBODY),
             np.zeros((3, PROBES)),
@@ -72,6 +80,9 @@ class Probes(NamedTuple):
                 np.zeros(rows),
                 np.zeros(capacity, np.int32),
                 np.zeros((MOST_BINS, PROBES), np.int16),
+                np.zeros(PROBES, np.int64),
+                np.zeros(TILE_ROWS, np.int8),
+                np.zeros((PROBES, TILE_ROWS), np.int8),
             ]
         )
 
@@ -132,7 +143,7 @@ def build_probes(
     probes: Probes,
 ) -> None:
     """Probe the outputs with the most loss left, alone and with the members of most worth. `losses` is room."""
-    outputs, partners, values, count = probes.outputs, probes.partners, probes.values, 0
+    outputs, partners, sources, count = probes.outputs, probes.partners, probes.sources, 0
     for output in range(len(losses)):
         is_open = fit.unexplained[output] > 1e-6 * target.squares[output]
         losses[output] = target.loss_weights[output] * fit.unexplained[output] * is_open
@@ -144,53 +155,64 @@ def build_probes(
             break
         outputs[count] = output
         fill_residuals(output, target, terms, fit, probes)
-        for row in range(len(values)):
-            values[row, count] = np.rint(min(max(probes.residuals[row] * UNIT, -127.0), 127.0))
+        single, residuals = probes.singles[count], probes.residuals
+        for row in range(len(single)):
+            single[row] = np.int32(np.rint(min(max(residuals[row] * UNIT, -127.0), 127.0)))
         count += 1
     used, chosen = count, 0
     while count and used + count + chosen * (chosen < PAIRED) <= PROBES:
         partner = next_best(worths, slots.arrivals, partners[:used, 0])
         if partner == NOBODY:
             break
-        before, theirs, bins = used, ranks[partner], slots.bins[partner]
-        for source in range(before):
+        for source in range(used):
             is_pair = chosen < PAIRED and outputs[source] == outputs[0] and partners[source, 1] == NOBODY
             if source < count or is_pair:
                 outputs[used], partners[used, 0], partners[used, 1] = outputs[source], partner, partners[source, 0]
-                for row in range(len(values)):
-                    values[row, used] = shifted(values[row, source] * theirs[bins[row]], 7)
-                used += 1
+                sources[used], used = source, used + 1
         chosen += 1
-    fill_moments(values, probes.sums, probes.moments)
+    fill_values(used, ranks, slots.bins, probes)
+    moments = probes.moments
     for probe in range(used):
-        probes.moments[VARIANCE, probe] *= target.effects[outputs[probe]]
-        probes.moments[SKEW, probe] *= target.effects[outputs[probe]]
+        effect = target.effects[outputs[probe]]
+        moments[SKEW, probe] = moments[SKEW, probe] / max(moments[VARIANCE, probe], 1.0) * effect
+        # Rounding to a byte leaves a variance of its own, under which nothing is believed.
+        variance = moments[VARIANCE, probe] / target.rows - (moments[SUM, probe] / target.rows) ** 2
+        moments[VARIANCE, probe] = max(variance, 1.0) * effect
 
 
 @step
-def fill_moments(values: Array, room: Array, moments: Array) -> None:
-    """Fill in each probe's sum, its variance, and its mean absolute cube over that variance."""
-    for power in range(3):
-        for probe in range(PROBES):
-            moments[power, probe], room[power, probe] = 0.0, 0
-    for first in range(0, len(values), 1024):
-        some = values[first : first + 1024]
-        for row in range(len(some)):
-            for probe in range(values.shape[1]):
-                value = some[row, probe]
-                room[SUM, probe] += value
-                room[VARIANCE, probe] += value * value
-                room[SKEW, probe] += value * value * abs(np.int32(value))
-        for power in range(3):
-            for probe in range(PROBES):
-                moments[power, probe] += room[power, probe]
-                room[power, probe] = 0
+def fill_values(used: int, ranks: Array, bins: Array, probes: Probes) -> None:
+    """Fill in the probes in use, with the sums of their values, squares and absolute cubes as their moments.
+
+    The work is on a tile that has each probe's values side by side, where it vectorises.
+    """
+    values, moments, partners, factors = probes.values, probes.moments, probes.partners, probes.factors
     for probe in range(PROBES):
-        moments[SKEW, probe] /= max(moments[VARIANCE, probe], 1.0)
-        # Rounding to a byte leaves a variance of its own, under which nothing is believed.
-        moments[VARIANCE, probe] = max(
-            moments[VARIANCE, probe] / len(values) - (moments[SUM, probe] / len(values)) ** 2, 1.0
-        )
+        moments[SUM, probe] = moments[VARIANCE, probe] = moments[SKEW, probe] = 0.0
+    for first in range(0, len(values), TILE_ROWS):
+        some = values[first : first + TILE_ROWS]
+        for probe in range(used):
+            out, partner = probes.tile[probe], partners[probe, 0]
+            if partner == NOBODY:
+                source = probes.singles[probe, first:]
+                for i in range(len(some)):
+                    out[i] = source[i]
+            else:
+                source, theirs, their_bins = probes.tile[probes.sources[probe]], ranks[partner], bins[partner, first:]
+                for i in range(len(some) * (partner != partners[probe - 1, 0])):
+                    factors[i] = theirs[their_bins[i]]
+                for i in range(len(some)):
+                    out[i] = shifted(source[i] * factors[i], 7)
+            total = squares = cubes = np.int32(0)
+            for i in range(len(some)):
+                value = np.int32(out[i])
+                total, squares = np.int32(total + value), np.int32(squares + value * value)
+                cubes = np.int32(cubes + value * value * abs(value))
+            moments[SUM, probe] += total
+            moments[VARIANCE, probe] += squares
+            moments[SKEW, probe] += cubes
+            for i in range(len(some)):
+                some[i, probe] = out[i]
 
 
 @step
@@ -291,7 +313,7 @@ def residual_chance(column: Entries, probes: Probes) -> Finding:
         line = trend
         if len(column.fine) and column.kind == ORDERED:
             spreads = moments[VARIANCE, probe], moments[SKEW, probe]
-            line = line_statistic(column.rows, column.fine, probes.values[:, probe], mean, *spreads)
+            line = line_statistic(column.rows, column.fine, probes.singles[probe], mean, *spreads)
         if filled > 2:
             probes.chances[probe] = log_chance(spread - (line if is_ordered else 0.0), filled - 1.0 - is_ordered)
         chance = min(log_chance(line, 1.0), log_chance(spread, filled - 1.0) + math.log(2))
@@ -311,7 +333,7 @@ def best_split(column: Entries, probe: int, probes: Probes) -> tuple[float, floa
         sizes[cell] = sums[cell] = 0
     total = rest = probes.moments[SUM, probe]
     for i in range(len(column.fine)):
-        cell, value = (column.fine[i] + FINEST) // CELL, probes.values[column.rows[i], probe]
+        cell, value = np.uint16(column.fine[i] + FINEST) // np.uint16(CELL), probes.singles[probe, column.rows[i]]
         sizes[cell], sums[cell], rest = sizes[cell] + 1, sums[cell] + value, rest - value
     sizes[FINEST // CELL] += rows - len(column.fine)
     sums[FINEST // CELL] += int64(rest)
@@ -325,3 +347,16 @@ def best_split(column: Entries, probe: int, probes: Probes) -> tuple[float, floa
                     best, split = statistic, (last + 1 + cell) // 2 * CELL - FINEST - 0.5
             below, product, last = below + sizes[cell], product + sums[cell] - sizes[cell] * total / rows, cell
     return best, split
+
+
+@step
+def residual_statistic(rows: Array, codes: Array, total: float, scale: float, output: int, probes: Probes) -> float:
+    """Return the undamped score statistic of a term's codes, with their `total` and `scale`, on an output's probe."""
+    probe, product = 0, 0
+    while probes.outputs[probe] != output:
+        probe += 1
+    single = probes.singles[probe]
+    for i in range(len(rows)):
+        product += codes[i] * single[rows[i]]
+    centred = product - total * probes.moments[SUM, probe] / len(single)
+    return float((centred * scale) ** 2 / probes.moments[VARIANCE, probe])

@@ -141,14 +141,22 @@ def list_rows(slot: int, slots: Slots, out: Array) -> int:
 
 
 @step
+def pick(values: Array, rows: Array, out: Array) -> None:
+    if len(rows) == len(values):
+        for row in range(len(values)):
+            out[row] = values[row]
+    else:
+        for i in range(len(rows)):
+            out[i] = values[rows[i]]
+
+
+@step
 def unpack(slot: int, slots: Slots, out: Binned) -> None:
     """List the column in a slot as screening did."""
     bins, fine, layout, rows = slots.bins[slot], slots.fine[slot], slots.layouts[slot], out.rows
     count = list_rows(slot, slots, rows)
-    for i in range(count):
-        out.bins[i] = bins[rows[i]]
-    for i in range(count if len(fine) else 0):
-        out.fine[i] = fine[rows[i]]
+    pick(bins, rows[:count], out.bins)
+    pick(fine, rows[: count if len(fine) else 0], out.fine)
     out.starts[1], out.bases[0], out.widths[0], out.kinds[0] = count, layout[1], layout[2], layout[3]
 
 

@@ -57,6 +57,8 @@ def compare(
             add(f"copy at {j}", fast.selected[0], True)
         for name in fast.selected[:1] + fast.reserve[:1] if j == columns // 2 else ():
             check(fast.remove(name), slow.remove(name))
+    if rule == "joint":
+        met["term spared its trial"] = slow.rule.spared
     return met
 
 
@@ -80,6 +82,11 @@ def test_the_streams_reach_every_part_of_the_rule():
     outcomes = {"significant", "added", "substituted", "irrelevant", "redundant", "outranked", "constant", "identifier"}
     moves = {"swap", "return", "return on retraction", "full reserve", "probing", "not probing"}
     assert {name for name in terms | outcomes | moves if met[name] < 3} == set()
+
+
+@pytest.mark.parametrize(("seed", "target"), [(0, "label"), (1, "number")])
+def test_on_many_rows_a_review_passes_over_small_terms(seed, target):
+    assert compare(seed, target, rows=10_100, columns=12)["term spared its trial"]
 
 
 @pytest.mark.parametrize(("target", "k", "delta"), [("number", 1, None), ("labels", 1, None), ("classes", None, 0.02)])

@@ -19,6 +19,7 @@ class Joint:
 
     def __init__(self, outputs):
         self.outputs, self.fits, self.terms, self.worths = outputs, Fits(outputs), [], {}
+        self.spared = 0
         self.settle()
 
     def settle(self):
@@ -100,6 +101,9 @@ class Joint:
                 return False
             if any(len(terms_of(g, terms)) == 16 for g in term.features):
                 return False
+            if f in self.worths and not self.may_pay(term, output):
+                self.spared += 1
+                return None
             if novelty(term, terms) <= 1e-3 or (chance and not self.fits.pays(term, terms, output, chance)):
                 return None
             terms = joined(terms, term)
@@ -116,6 +120,10 @@ class Joint:
             if failures == 2:
                 break
         return terms
+
+    def may_pay(self, term, output):
+        probe = next(probe for probe in self.probes if probe.output == output)
+        return (term.unit @ probe.values) ** 2 / probe.variance >= 1e-3 * self.outputs.rows / probe.effect
 
     def remove_spent(self, safe):
         left = []
