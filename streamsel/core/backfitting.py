@@ -20,6 +20,7 @@ from streamsel.core.model import (
     largest_gain,
     noise_variance,
 )
+from streamsel.core.probes import build_probes, next_best
 from streamsel.core.regression import leave
 from streamsel.core.slots import (
     NOBODY,
@@ -37,7 +38,7 @@ def residual_chance(model: Model, column: Entries, target: PackedLabels, slots: 
     """Find how likely noise is to look as good on what the members leave."""
     if model.state[STALE]:
         terms, fit = model.terms, model.fit
-        residuals.build_probes(model.squares, model.worths, model.ranks, target, terms, fit, slots, model.probes)
+        build_probes(model.squares, model.worths, model.ranks, target, terms, fit, slots, model.probes)
         model.state[STALE] = False
     return residuals.residual_chance(column, model.probes)
 
@@ -87,7 +88,7 @@ def refine(
     changes = prune(target, model, slots)
     none = int64(0)
     for turn in range(len(out)):
-        slot = out[turn] = residuals.next_best(model.worths, slots.arrivals, out[:turn])
+        slot = out[turn] = next_best(model.worths, slots.arrivals, out[:turn])
         if slot == NOBODY:
             break
         unpack(slot, slots, room)

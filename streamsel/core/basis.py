@@ -8,8 +8,9 @@ from streamsel.core.counting import PackedLabels
 from streamsel.core.fine import FINEST, whole
 from streamsel.core.information import critical_statistic
 from streamsel.core.model import STALE, Model, group_terms, noise_variance
+from streamsel.core.probes import PROBES, SUM
 from streamsel.core.regression import MOST_PENDING, MOST_TERMS, project, update
-from streamsel.core.residuals import PROBES, SUM, best_split, mid_ranks, residual_statistic
+from streamsel.core.residuals import best_split, mid_ranks, residual_statistic
 from streamsel.core.slots import NOBODY, Slots
 from streamsel.core.terms import (
     HEIGHT,

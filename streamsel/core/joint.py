@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from streamsel._jit import int64, step
-from streamsel.core import residuals
 from streamsel.core.backfitting import refine, remove, remove_spent, residual_chance
 from streamsel.core.basis import (
     COPY,
@@ -34,6 +33,7 @@ from streamsel.core.model import (
     most_alike,
     noise_unit,
 )
+from streamsel.core.probes import next_best
 from streamsel.core.regression import refit
 from streamsel.core.screening import RELEVANCE
 from streamsel.core.slots import (
@@ -119,7 +119,7 @@ def weigh(
         return turned_away(NOBODY, weakest, np.nan)
     # A runner-up has been weighed before, and only what the members now leave can change the answer.
     if f.is_waiting and not f.spare and model.state[FREEDOM] and f.residual > 1.5 * PROMISING:
-        return turned_away(residuals.next_best(model.worths, slots.arrivals, slots.arrivals[:0]), weakest, np.nan)
+        return turned_away(next_best(model.worths, slots.arrivals, slots.arrivals[:0]), weakest, np.nan)
     column, model.effects[f.slot] = entries_of(binned, f.column), f.effect
     if not exceeds(try_first_term(f, column, binned, target, counts, model, slots, floor), floor):
         withdraw(model)

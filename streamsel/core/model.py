@@ -11,8 +11,8 @@ from streamsel.core.coding import Code
 from streamsel.core.counting import PackedLabels
 from streamsel.core.fine import VALUES
 from streamsel.core.information import critical_statistic
+from streamsel.core.probes import Probes
 from streamsel.core.regression import MOST_TERMS, Fit, Trial, drop_squares
-from streamsel.core.residuals import Probes
 from streamsel.core.slots import NOBODY, Slots
 from streamsel.core.terms import Terms
 from streamsel.data.streams import Array

@@ -179,6 +179,9 @@ def as_targets(labels: Any, sample_weight: Any = None, groups: Any = None) -> Ta
 
 def _read(table: Table, named: bool | None, known: Array) -> Targets:
     """Read the labels of the `known` rows. A missing value is one entry of NaN, at the first label of its column."""
+    if table.rows * table.width > MAX_CLASS_CELLS:
+        others = sum(as_label(masked(column, known)) is None for column in table.columns())
+        check_limit("values in label columns that are not 0/1", others * table.rows, MAX_CLASS_CELLS)
     amounts: list[Amount] = []
     if is_binary := table.width > 1 and not isinstance(table.storage, list):
         (rows, places, values), names, firsts = _entries(table.storage), list(table.keys), np.arange(table.width)
@@ -313,9 +316,6 @@ def _column_entries(
     Return the entries, the labels' names, and each column's first label.
     """
     entries, names, firsts = [], list[Hashable](), []
-    if table.rows * table.width > MAX_CLASS_CELLS:
-        others = sum(as_label(masked(column, known)) is None for column in table.columns())
-        check_limit("values in label columns that are not 0/1", others * table.rows, MAX_CLASS_CELLS)
     for name, column, is_categorical in zip(table.keys, table.columns(), table.categorical, strict=True):
         alone = table.width == 1
         firsts.append(len(names))

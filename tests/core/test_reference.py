@@ -63,6 +63,16 @@ def test_numbers_are_binned_as_the_reference_bins_them_and_a_mirror_image_likewi
     assert naive.entropy(bins, bins_of(-x)) == pytest.approx(naive.entropy(bins))
 
 
+@given(seeds, st.integers(3, 400), st.sampled_from([-1, 0, 1]), st.sampled_from([7.0, np.nan]), st.booleans())
+@settings(max_examples=200)
+def test_a_base_is_found_by_one_vote_wherever_its_rows_lie(seed, rows, lead, value, is_shuffled):
+    rng, count = np.random.default_rng(seed), rows // 2 + lead
+    x = np.append(np.full(count, value), rng.integers(1, rng.choice([2, 3, 7]), size=rows - count))
+    x = rng.permutation(x) if is_shuffled else np.roll(x, seed % rows)
+    binned, base = screened(x, np.arange(rows) % 2).binned, naive.base_of(x)
+    assert binned.rows[: binned.starts[1]].tolist() == [at for at in range(rows) if base is None or not base[at]]
+
+
 @given(seeds, st.sampled_from([2, 10, 200, 3000]), st.floats(0, 0.9))
 def test_categories_are_binned_as_the_reference_bins_them(seed, levels, blank):
     rng = np.random.default_rng(seed)

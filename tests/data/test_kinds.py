@@ -165,3 +165,6 @@ def test_too_many_cells_of_classes_are_refused_before_any_is_read(monkeypatch):
     monkeypatch.setattr("streamsel.data.targets.as_classes", None)
     with pytest.raises(ValueError, match="not 0/1: 900, and the limit is 600"):
         as_targets({"flag": STEPS % 2, "a": NOISE, "b": STEPS, "c": -NOISE})
+    monkeypatch.setattr("streamsel.data.targets._entries", None)
+    with pytest.raises(ValueError, match="not 0/1: 900, and the limit is 600"):
+        as_targets(np.column_stack([NOISE, STEPS, -NOISE]))
