@@ -10,7 +10,9 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl import SASL_MECHANISMS
+from kafka.net.transport import KafkaTCPTransport
 
+READ_BYTES = 1 << 20
 # The names that `sasl_mechanism` takes are listed only in the network layer, where plugins add theirs.
 MECHANISMS: Collection[str] = SASL_MECHANISMS
 
@@ -45,6 +47,19 @@ class _PartitionRecords(Fetcher.PartitionRecords):
     def _contains_abort_marker(self, batch: Any) -> bool:
         inner: Any = super()
         return bool(batch.is_control_batch and batch.records_count and inner._contains_abort_marker(batch))
+
+
+class _Transport(KafkaTCPTransport):
+    """kafka-python reads 4 kB at a time, and after each read waits for the GIL while another thread is at work."""
+
+    def _sock_recv(self) -> tuple[bytes, KafkaError | None]:
+        try:
+            data = self._sock.recv(READ_BYTES)
+        except BlockingIOError:
+            return b"", None
+        except OSError as error:
+            return b"", KafkaConnectionError(error)
+        return data, None if data else KafkaConnectionError("socket disconnected")
 
 
 class Producer(KafkaProducer):
@@ -106,7 +121,7 @@ class Attempt[Client: (KafkaAdminClient, KafkaConsumer, KafkaProducer)]:
 
     def _watched_network(self, **settings: Any) -> Any:
         self._network = (_ProducerNetwork if self._kind is Producer else KafkaNetClient)(**settings)
-        connect = self._network._manager.get_connection
+        connect, build = self._network._manager.get_connection, self._network._manager._build_transport
 
         def watched(*args: Any, **options: Any) -> Any:
             if self.failure is not None and self._is_final(self.failure):
@@ -115,7 +130,13 @@ class Attempt[Client: (KafkaAdminClient, KafkaConsumer, KafkaProducer)]:
             connection.init_future.add_errback(self._failed)
             return connection
 
-        self._network._manager.get_connection = watched
+        async def transport(*args: Any, **options: Any) -> Any:
+            made = await build(*args, **options)
+            if type(made) is KafkaTCPTransport:  # TLS gives at most 16 kB at a time in any case.
+                made.__class__ = _Transport
+            return made
+
+        self._network._manager.get_connection, self._network._manager._build_transport = watched, transport
         return self._network
 
     def _failed(self, error: BaseException) -> None:
