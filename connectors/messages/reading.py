@@ -1,6 +1,6 @@
 """The columns of a message as arrays, checked before anything of a declared size is made."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,6 +108,13 @@ def column_values(vector: Vector, length: int) -> Any:
     if at is not None:
         values = sparse_vector(at.astype(np.int32), values.copy(), length)
     return Categorical(values, column.levels or None) if column.categorical else values
+
+
+def numbered(names: Sequence[Hashable], seen: int) -> Sequence[Hashable]:
+    """Name each column that has no name by its place in the stream, in which `seen` came before the first."""
+    if (unnamed := names.count(None)) == len(names):
+        return range(seen, seen + unnamed)
+    return [place if name is None else name for place, name in enumerate(names, seen)] if unnamed else names
 
 
 def job_length(message: Open) -> int:

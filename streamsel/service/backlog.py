@@ -1,6 +1,6 @@
 """Feature messages that wait to be judged together, which is far quicker than one by one."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
@@ -12,16 +12,22 @@ from streamsel.connectors.messages.reading import ROW, VALUE, Packed, all_packed
 from streamsel.connectors.messages.schema import MessageError, Vector
 from streamsel.service.inbox import Origin
 
-# About what a waiting column takes beside its values.
-COLUMN_BYTES = 100
+# About what a waiting column takes beside its values: by itself, and in a block.
+COLUMN_BYTES, BLOCK_COLUMN_BYTES = 100, 12
+
+type Refuse = Callable[[Origin, str], None]
 
 
 class Batch(NamedTuple):
-    """A pin may be refused, so it is a batch of its own, and `pinned_at` is the origin of its message."""
+    """A pin may be refused, so it is a batch of its own, and `pinned_at` is the origin of its message.
+
+    `levels` has by place the categories of the columns that name them, of which the selector sees only the codes.
+    """
 
     X: Any
     names: Sequence[Hashable]
     categorical: Any
+    levels: Mapping[int, Sequence[Hashable]]
     pinned_at: Origin | None
 
 
@@ -35,6 +41,20 @@ class Backlog:
         self.length = length
         self.size = self.count = 0
         self._messages: dict[Origin, list[Packed]] = {}
+        self._blocks: list[Any] = []
+        self._block_names: list[Hashable] = []
+
+    @property
+    def takes_blocks(self) -> bool:
+        """Blocks are drained first, so none may follow a column that came by itself."""
+        return not self._messages
+
+    def add_block(self, matrix: Any, names: Sequence[Hashable]) -> None:
+        """Take checked columns in CSC form."""
+        self._blocks.append(matrix)
+        self._block_names += names
+        self.count += len(names)
+        self.size += matrix.data.nbytes + BLOCK_COLUMN_BYTES * len(names)
 
     def add(self, origin: Origin, vectors: Sequence[Vector]) -> None:
         columns = all_packed(vectors, self.length)
@@ -49,9 +69,18 @@ class Backlog:
         trial.add((0, 0), vectors)
         trial.drain(_raise)
 
-    def drain(self, refuse: Callable[[Origin, str], None]) -> list[Batch]:
+    def drain(self, refuse: Refuse) -> list[Batch]:
         """Return all that waits. `refuse` gets the origin and cause of each message whose row numbers are wrong."""
         messages, self._messages, self.size, self.count = self._messages, {}, 0, 0
+        return [*self._joined_blocks(), *self._checked_batches(messages, refuse)]
+
+    def _joined_blocks(self) -> Iterator[Batch]:
+        blocks, names, self._blocks, self._block_names = self._blocks, self._block_names, [], []
+        if blocks:
+            X = sparse.hstack(blocks, "csc") if len(blocks) > 1 else blocks[0]
+            yield Batch(X, names, np.zeros(len(names), bool), {}, None)
+
+    def _checked_batches(self, messages: dict[Origin, list[Packed]], refuse: Refuse) -> list[Batch]:
         batches = list(self._batches(messages))
         if all(self._is_orderly(batch.X) for batch in batches):
             return batches
@@ -76,7 +105,8 @@ class Backlog:
                 starts = (np.cumsum([0, *map(len, rows)]) // ROW.itemsize).astype(np.int32)
                 X = sparse.csc_array((data, np.frombuffer(b"".join(rows), "<i4"), starts), (self.length, len(run)))
             names, categorical = [column.name for column in run], np.array([column.categorical for column in run])
-            yield Batch(X, names, categorical, next(pins) if run[0].pin else None)
+            levels = {at: words for at in np.flatnonzero(categorical).tolist() if (words := run[at].levels)}
+            yield Batch(X, names, categorical, levels, next(pins) if run[0].pin else None)
 
     def _is_orderly(self, X: Any) -> bool:
         if isinstance(X, np.ndarray) or not X.nnz:

@@ -2,16 +2,23 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
-
 from streamsel.connectors.messages.blocks import block_matrix
 from streamsel.connectors.messages.intake import digest
-from streamsel.connectors.messages.reading import all_packed, job_labels, job_size
-from streamsel.connectors.messages.schema import VERSION, Close, Feature, FeatureBlock, Offer, Open, Retract, Vector
+from streamsel.connectors.messages.reading import job_labels, job_size, numbered
+from streamsel.connectors.messages.schema import (
+    VERSION,
+    Close,
+    Feature,
+    FeatureBlock,
+    Offer,
+    Open,
+    Retract,
+    column_count,
+)
 from streamsel.core import state
 from streamsel.core.decisions import Decision
 from streamsel.core.resampling import MOST_EXACT
@@ -26,7 +33,7 @@ from streamsel.views.document import Story
 
 BACKLOG_BYTES = 4_000_000
 # A stride is the columns that are judged together. It follows the job's pace, to take about these seconds.
-FIRST_STRIDE, MOST_STRIDE, STRIDE_SECONDS = 64, 4096, 0.2
+FIRST_STRIDE, MOST_STRIDE, STRIDE_SECONDS = 64, 65_536, 0.2
 
 # Asks for so many bytes in all, for this cause, or raises `OverBudget`.
 type Claim = Callable[[int, str], None]
@@ -52,9 +59,7 @@ class Job:
             self._footprint(*expected_room(*selector.settings[:2])),
         )
         self._backlog, self._stride = Backlog(labels.rows), FIRST_STRIDE
-        # The waiting columns that name their categories, of which the selector sees only the codes.
-        self._worded: dict[Hashable, Vector] = {}
-        self._story = Story(selector, head.trace, levels=partial(_levels, self._worded, labels.rows))
+        self._story = Story(selector, head.trace)
         self._decisions: list[dict[str, Any]] = []
         self._counted = Counter[str](selector.counts)
         self._has_news = True
@@ -87,56 +92,49 @@ class Job:
         if message.opening or message.index:
             head.check(message)
         start = max(done, head.repeats(message))
-        if isinstance(message, FeatureBlock):
-            return self._take_block(message, start, is_new=not done)
-        vectors = (message,) if isinstance(message, Feature) else message.columns
-        if backlog.count and backlog.count + len(vectors) - start > self._stride:
+        width = column_count(message)
+        is_barred = isinstance(message, FeatureBlock) and not backlog.takes_blocks
+        if is_barred or backlog.count + width - start > self._stride:
             self.catch_up()
-        stop = min(start + self._stride, len(vectors))
-        if not done and stop < len(vectors):
-            backlog.check(vectors)
+        stop = min(start + self._stride, width)
+        if isinstance(message, FeatureBlock):
+            if not done and stop < width:  # One bad column refuses all.
+                block_matrix(message, backlog.length, start, width)
+            if start < stop:
+                backlog.add_block(block_matrix(message, backlog.length, start, stop), message.names[start:stop])
+        else:
+            vectors = (message,) if isinstance(message, Feature) else message.columns
+            if not done and stop < width:
+                backlog.check(vectors)
+            if start < stop:
+                backlog.add(origin, vectors[start:stop])
         if start < stop:
-            backlog.add(origin, vectors[start:stop])
-            self._worded.update(_with_words(vectors[start:stop]))
             head.took(message, stop)
         if backlog.size >= BACKLOG_BYTES or backlog.count >= self._stride:
             self.catch_up()
-        return stop, stop == len(vectors)
+        return stop, stop == width
 
     def catch_up(self) -> None:
         """Judge the features that wait."""
         if count := self._backlog.count:
             self._judge(self._backlog.drain(self._outbox.refuse), count)
 
-    def _take_block(self, block: FeatureBlock, start: int, is_new: bool) -> tuple[int, bool]:
-        self.catch_up()
-        rows, width = self._backlog.length, len(block.names)
-        stop = min(start + self._stride, width)
-        if is_new and stop < width:  # One bad column refuses all.
-            block_matrix(block, rows, start, width)
-        if start < stop:
-            X = block_matrix(block, rows, start, stop)
-            self.head.took(block, stop)
-            self._judge([Batch(X, block.names[start:stop], np.zeros(stop - start, bool), None)], stop - start)
-        return stop, stop == width
-
     def _judge(self, batches: Iterable[Batch], count: int) -> None:
         """A pin for which there is no place is refused alone."""
         start, selector, refuse = time.monotonic(), self.selector, self._outbox.refuse
-        for X, names, categorical, pinned_at in batches:
-            if None in names:
-                names = [place if name is None else name for place, name in enumerate(names, selector.seen)]
+        for X, names, categorical, levels, pinned_at in batches:
+            names = numbered(names, selector.seen)
+            table = Table(selector.labels.rows, X, categorical, names)
             try:
-                decisions = selector.add_many(X, names, categorical=categorical, pin=() if pinned_at is None else names)
+                decisions = selector.add_many(table, pin=() if pinned_at is None else list(names))
             except ValueError as error:
                 if pinned_at is None:
                     raise
                 refuse(pinned_at, f"column {names[0]!r:.100} alone is refused: {error}")
                 continue
             told = list(decisions if self.head.tells_all else decisions.changes())
-            self._story.note(Table(selector.labels.rows, X, categorical, names), told)
+            self._story.note(table, told, levels)
             self._follow(told)
-        self._worded.clear()
         if (size := self._footprint(*selector.room)) != self._size:
             self._size = size
             self._claim(max(size, self._expected), "its rows and members")
@@ -157,15 +155,15 @@ class Job:
     def tell(self, is_last: bool = False) -> None:
         """Hand over the decisions made since the last call, the counts so far, the selection and the state."""
         if self._has_news:
-            counts, selection = self.selector.counts, self._selection() | {"closed": is_last}
+            counts, selection = self.selector.counts, self._selection(is_last)
             news = [*self._decisions, self._document("counts") | {"seen": self.selector.seen, "counts": counts}]
             pieces = None if is_last else self.selector.pieces()
             self._outbox.tell(news, selection, pieces, Counter[str](counts) - self._counted)
             self._decisions, self._counted, self._has_news = [], Counter[str](counts), False
 
-    def _selection(self) -> dict[str, Any]:
+    def _selection(self, closed: bool = False) -> dict[str, Any]:
         return {"decisions": "all" if self.head.tells_all else "changes"} | self._story.document(
-            self._outbox.name, False
+            self._outbox.name, closed
         )
 
     def _follow(self, decisions: Iterable[Decision]) -> None:
@@ -177,16 +175,6 @@ class Job:
 
     def _document(self, kind: str) -> dict[str, Any]:
         return {"v": VERSION, "type": kind, "job": self._outbox.name}
-
-
-def _with_words(vectors: Iterable[Vector]) -> dict[Hashable, Vector]:
-    return {
-        it.name: it for it in vectors if it.levels or (type(it.values) is list and str in map(type, it.values[:100]))
-    }
-
-
-def _levels(worded: Mapping[Hashable, Vector], rows: int, name: Hashable) -> Sequence[Hashable] | None:
-    return all_packed([worded[name]], rows)[0].levels if name in worded else None
 
 
 def _ask(claim: Claim, size_of: Callable[..., int], expected: int, old: tuple[int, int], new: tuple[int, int]) -> None:

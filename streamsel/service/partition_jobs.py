@@ -83,6 +83,10 @@ class PartitionJobs:
     def is_working(self) -> bool:
         return bool(self._behind)
 
+    @property
+    def has_turns(self) -> bool:
+        return bool(self._turns)
+
     def wanted(self) -> int | None:
         """Return the offset to read from, or None while a job that is about to have room is waited for."""
         inboxes, limit = [runner.inbox for runner in self._behind.values()], self._inbox_limit()

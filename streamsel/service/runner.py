@@ -29,8 +29,8 @@ logger = logging.getLogger(__name__)
 
 # Seconds: of a turn, between reports under load, and between tries of an opening that waits for room.
 SLICE, REPORT_EVERY, RETRY_AFTER = 0.2, 0.25, 0.1
-# A large selection is slow to report, and may take this share of its job's time for that.
-REPORTING_SHARE = 0.2
+# Shares of a job's time that its reports may take: as a rule, and if the next would then be over a second away.
+REPORTING_SHARE, MOST_REPORTING_SHARE = 0.05, 0.2
 
 
 class Report(NamedTuple):
@@ -217,7 +217,8 @@ class Runner:
             self._job.catch_up()
             start = time.monotonic()
             self._job.tell()
-            self._report_at = (now := time.monotonic()) + max(REPORT_EVERY, (now - start) / REPORTING_SHARE)
+            cost = (now := time.monotonic()) - start
+            self._report_at = now + max(REPORT_EVERY, min(cost / REPORTING_SHARE, 1), cost / MOST_REPORTING_SHARE)
         else:
             self._report_at = time.monotonic() + REPORT_EVERY
 

@@ -15,21 +15,32 @@ class Turns:
 
     def __init__(self) -> None:
         self._queue: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        for _ in range(THREADS):
-            threading.Thread(target=self._serve, daemon=True, name="streamsel-job").start()
+        self._threads, self._idle = 0, threading.Semaphore(0)
+        self._ended = threading.Event()
 
     def submit[T](self, work: Callable[[], T]) -> Future[T]:
         self._queue.put(partial(_fulfil, future := Future[T](), work))
+        # Each thread has a heap of its own, which a job that went round them all would have to fault in again.
+        if not self._idle.acquire(blocking=False) and self._threads < THREADS:
+            self._threads += 1
+            threading.Thread(target=self._serve, daemon=True, name="streamsel-job").start()
         return future
 
+    def wait(self, seconds: float) -> None:
+        """Wait for a turn to end, unless one has since the last call."""
+        self._ended.wait(seconds)
+        self._ended.clear()
+
     def close(self) -> None:
-        for _ in range(THREADS):
+        for _ in range(self._threads):
             self._queue.put(None)
 
     def _serve(self) -> None:
         while work := self._queue.get():
             work()
             del work
+            self._idle.release()
+            self._ended.set()
 
 
 def in_background[T](work: Callable[[], T]) -> Future[T]:

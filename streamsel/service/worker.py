@@ -1,5 +1,6 @@
 """One instance of the service: a member of the consumer group, with an owner for each partition that it is given."""
 
+import gc
 import logging
 import threading
 import time
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 # Seconds: between commits under load, before a slow commit holds its input back, and for the last commits at a stop.
 COMMIT_EVERY, HOLD_BACK_AFTER, LAST_COMMITS = 0.25, 3.0, 10.0
-RETRY_AFTER, JOIN_WAIT = 1.0, 2.0
+RETRY_AFTER, JOIN_WAIT, REST = 1.0, 2.0, 0.025
 TAKEOVER_SECONDS = 600
 # A transaction that runs out of time gets twice as much, up to what brokers allow by default.
 TRANSACTION_SECONDS, MOST_TRANSACTION_SECONDS = 60, 900
@@ -66,6 +67,7 @@ class Worker(ConsumerRebalanceListener):
     def run(self) -> None:
         layout = Layout(self._cluster, ensure_topics(self._cluster, self._new_partitions))
         _load_kernels()
+        _settle_heap()
         self._turns = Turns()
         # The other half is for messages, reports, and what the estimates miss.
         budget = Budget(self._memory or free_bytes() // 2, self._max_jobs)
@@ -121,6 +123,7 @@ class Worker(ConsumerRebalanceListener):
                     self._start_again(self._owners[source], error)
         if not batches:
             self._pass_markers()
+            self._rest()
         self._follow_assignment()
         for owner in list(self._owners.values()):
             try:
@@ -149,6 +152,13 @@ class Worker(ConsumerRebalanceListener):
                 with suppress(KeyError, KafkaError):
                     position = self._consumer.position(source, 0) or 0
                     jobs.pass_to(0 if self._rebalanced.is_set() else position)
+
+    def _rest(self) -> None:
+        """While jobs work and no input is due, empty polls would take a fifth of a core from them."""
+        serving = {source: owner.jobs for source, owner in self._owners.items() if owner.jobs}
+        is_due = any(self._end(source) > jobs.position for source, jobs in serving.items() if source in self._reading)
+        if not is_due and any(jobs.has_turns for jobs in serving.values()):
+            self._turns.wait(REST)
 
     def _follow_assignment(self) -> None:
         if rebalanced := self._rebalanced.is_set():
@@ -275,6 +285,12 @@ class Worker(ConsumerRebalanceListener):
                     elif owner.task is not None and owner.task.done():
                         self._collect(owner)
             time.sleep(0.01)
+
+
+def _settle_heap() -> None:
+    gc.freeze()  # Each full collection would walk all of numba's objects, and stop every job for a tenth of a second.
+    # glibc gives back free memory beyond twice the largest block yet freed, and each fetch would fault it in again.
+    bytes(4 * BACKLOG_BYTES)
 
 
 def _load_kernels() -> None:

@@ -1,13 +1,15 @@
 """How the targets change with one feature: their means over groups of its values."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from streamsel.data.sparse import is_sparse
 from streamsel.data.streams import Array
 from streamsel.data.table import Table
 from streamsel.data.targets import Targets
+from streamsel.data.vectors import Values
 from streamsel.views.amounts import amount_sources, by_target, figure, scale_of
 
 GROUPS, MOST_SERIES, LONGEST_LEVEL = 10, 3, 60
@@ -43,12 +45,24 @@ class Responses:
 
     def of(self, table: Table, places: Sequence[int], kept: Array | None) -> list[Response]:
         """Measure some columns of a table, of whose rows the labels have those `kept`."""
-        rows, some = self._sample if kept is None else kept[self._sample], table.take(places)
-        responses = []
-        for at, column in zip(places, some.columns(), strict=True):
+        return [self.measure(sample, kept) for sample in self.samples(table, places, kept)]
+
+    def samples(self, table: Table, places: Sequence[int], kept: Array | None) -> Iterator[Values]:
+        """Yield copies of what `measure` needs of some columns. A dense one has only the sampled rows."""
+        rows = self._sampled(kept)
+        for at, column in zip(places, _columns(table, places), strict=True):
             levels = (column.levels or self._levels(table.keys[at]) or ()) if table.categorical[at] else None
-            responses.append(self._one(column.dense()[rows].astype(float), levels))
-        return responses
+            if column.rows is None:
+                yield Values(self.rows, column.values[rows], None, levels)
+            else:
+                yield Values(column.length, column.values.copy(), column.rows.copy(), levels)
+
+    def measure(self, sample: Values, kept: Array | None) -> Response:
+        values = sample.values if sample.rows is None else sample.dense()[self._sampled(kept)]
+        return self._one(values.astype(float, copy=False), sample.levels)
+
+    def _sampled(self, kept: Array | None) -> Array:
+        return self._sample if kept is None else kept[self._sample]
 
     def _one(self, values: Array, levels: Sequence[Hashable] | None) -> Response:
         is_present = values == values
@@ -105,6 +119,14 @@ class Responses:
         digits = 3 if unit == "share" else 9
         *means, overall = (float(f"{total / size:.{digits}g}") if size > 1e-9 else None for total, size in pairs)
         return {"name": name, "unit": unit, "means": means, "overall": overall}
+
+
+def _columns(table: Table, places: Sequence[int]) -> Iterator[Values]:
+    if not is_sparse(matrix := table.storage):
+        return table.take(places).columns()
+    # scipy's indexing costs as much as measuring a column.
+    spans = (slice(*matrix.indptr[at : at + 2]) for at in places)
+    return (Values(table.rows, matrix.data[span], matrix.indices[span]) for span in spans)
 
 
 def _entropy(carried: Array, known: Array) -> Array:
