@@ -2,6 +2,7 @@
 
 import heapq
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ from streamsel.connectors.messages.schema import Close, Delete, Message, Message
 type Offsets = dict[int, int]
 # Seconds between looks at several partitions, and that the one a job has left gets to show its last records.
 PAUSE, SETTLE = 0.1, 1
+# The most that is held between two readings, and about what a record takes beside its value.
+HELD_BYTES, RECORD_OVERHEAD = 64_000_000, 600
 
 
 class Event(NamedTuple):
@@ -41,6 +44,15 @@ class _Reached(NamedTuple):
     partition: int
     offset: int
     timestamp: int = -1
+
+
+@dataclass
+class _Held:
+    """The job's records from offset `start` of a partition up to `stop`."""
+
+    start: int
+    stop: int
+    records: deque[Any] = field(default_factory=deque)
 
 
 @dataclass
@@ -75,15 +87,18 @@ def job_key(job: str) -> bytes:
 class History:
     """Reads the partition that holds a job, or in order of time the several that do since the topic grew.
 
-    It reads the partitions in `also` whether or not they still seem to.
+    It reads the partitions in `also` whether or not they still seem to. With `rereads`, it holds the first records that
+    it finds, so that a job of a moderate size is fetched only once.
     """
 
-    def __init__(self, log: Log, job: str, also: Iterable[int] = ()) -> None:
+    def __init__(self, log: Log, job: str, also: Iterable[int] = (), rereads: bool = False) -> None:
         self.log, self.job, self._key = log, job, job_key(job)
         self._count = len(log.partitions)
         self.beginnings = log.beginnings({*also, *job_partitions(log, self._key)})
         self.ends = log.ends(self.beginnings)
         self._reading: object = None
+        self._held: dict[int, _Held] = {}
+        self._room = HELD_BYTES * rereads
 
     def events(self, start: Offsets, follow: bool = False) -> Iterator[Event]:
         """Yield an event for each record of the job, and an empty one after each poll."""
@@ -136,6 +151,7 @@ class History:
                 life.lasts[partition] = event.offset
             elif partition not in life.lasts:  # What holds nothing of the job is not read twice.
                 life.start[partition] = event.offset
+        self._room = 0
         return life
 
     def located(self, event: Event, cause: object) -> MessageError:
@@ -177,11 +193,22 @@ class History:
 
     def _records(self, partition: int, at: int, ends: Offsets | None) -> Iterator[Any]:
         """The partitions share a consumer, so this seeks again whenever another has had it."""
+        if (held := self._held.pop(partition, None)) and held.start <= at < held.stop:
+            while held.records:
+                if (record := held.records.popleft()).offset >= at:
+                    yield record
+            at = held.stop
         while ends is None or at < ends[partition]:
             self._reading = batches = self.log.batches({partition: at}, ends)
             for batch in batches:
-                yield from (record for record in batch if record.key == self._key and _is_original(record))
-                at = batch[-1].offset + 1 if batch else at
+                own = [record for record in batch if record.key == self._key and _is_original(record)]
+                start, at = at, batch[-1].offset + 1 if batch else at
+                if self._room > 0:
+                    held = self._held.setdefault(partition, _Held(start, at))
+                    held.records += own
+                    held.stop = at
+                    self._room -= sum(len(record.value or b"") + RECORD_OVERHEAD for record in own)
+                yield from own
                 yield _Reached(partition, at)
                 if self._reading is not batches:
                     break

@@ -11,6 +11,8 @@ from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl import SASL_MECHANISMS
 from kafka.net.transport import KafkaTCPTransport
+from kafka.protocol.frame import KafkaBytes
+from kafka.protocol.parser import KafkaProtocol
 
 READ_BYTES = 1 << 20
 # The names that `sasl_mechanism` takes are listed only in the network layer, where plugins add theirs.
@@ -49,10 +51,27 @@ class _PartitionRecords(Fetcher.PartitionRecords):
         return bool(batch.is_control_batch and batch.records_count and inner._contains_abort_marker(batch))
 
 
+class _Frame(KafkaBytes):
+    """kafka-python copies the body of a response twice, only to take a view of it."""
+
+    def read(self, nbytes: int | None = None) -> Any:
+        inner: Any = super()
+        return memoryview(self)[inner.tell() :] if nbytes is None else inner.read(nbytes)
+
+
+class _Parser(KafkaProtocol):
+    def _process_response(self, read_buffer: Any) -> Any:
+        inner: Any = super()
+        read_buffer.__class__ = _Frame
+        return inner._process_response(read_buffer)
+
+
 class _Transport(KafkaTCPTransport):
     """kafka-python reads 4 kB at a time, and after each read waits for the GIL while another thread is at work."""
 
     def _sock_recv(self) -> tuple[bytes, KafkaError | None]:
+        connection: Any = self._protocol
+        connection.parser.__class__ = _Parser
         try:
             data = self._sock.recv(READ_BYTES)
         except BlockingIOError:

@@ -73,7 +73,7 @@ class _Reader:
         log = Log(self.cluster, kind, group_id(self.group, self.job))
         try:
             self.mark = Bookmark(log, job_key(self.job), self.group is not None)
-            self.history = History(log, self.job, also=self.mark.places)
+            self.history = History(log, self.job, also=self.mark.places, rereads=True)
             for partition, place in self.mark.places.items():
                 if place.next[0] > self.history.ends[partition]:
                     raise self.lost(partition, "is past the end, so the topic was made anew")

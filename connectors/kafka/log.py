@@ -15,6 +15,8 @@ from streamsel.connectors.kafka.cluster import BrokerError, Cluster
 QUIET, PATIENCE = 2, 10
 # Seconds without progress towards an end that the broker has named.
 STUCK = 60
+# Records of columns are near a megabyte, and by default each would take a request of its own.
+FEATURES_FETCH = 4_000_000
 
 
 class MissingTopic(BrokerError):
@@ -31,7 +33,10 @@ class Log:
         self.cluster, self.kind, self.topic = cluster, kind, cluster.topic(kind) if topic is None else topic
         # A fetch that waits for data holds up every request behind it.
         # kafka-python asks a former leader for offsets again and again, until its metadata grows old.
-        self.consumer: Any = cluster.consumer(group_id=group, fetch_max_wait_ms=50, metadata_max_age_ms=3000)
+        # It also waits out a backoff between connecting and its first question about a topic.
+        tuning = {"fetch_max_wait_ms": 50, "metadata_max_age_ms": 3000, "retry_backoff_ms": 20}
+        tuning |= {"max_partition_fetch_bytes": FEATURES_FETCH} if kind == "features" else {}
+        self.consumer: Any = cluster.consumer(group_id=group, **tuning)
         try:
             with cluster.plainly(f"find topic {self.topic}"):
                 self.partitions: list[int] = sorted(self.consumer.partitions_for_topic(self.topic) or ())

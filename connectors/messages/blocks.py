@@ -1,5 +1,6 @@
-"""Sparse columns that travel as one CSC block, so that nothing is done for each column."""
+"""Many columns as one matrix, so that nothing is done for each column."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, cast
 
@@ -25,7 +26,7 @@ def block_matrix(block: FeatureBlock, length: int, start: int, stop: int) -> Any
     values = np.ones(len(rows)) if block.values is None else np.frombuffer(block.values, VALUE)[span]
     bounds, shape = (starts - starts[0]).astype(np.int32), (length, stop - start)
     matrix = sparse.csc_array((values, rows.view("<i4"), bounds), shape)
-    if rows.max(initial=0) < length and matrix.has_canonical_format:
+    if is_orderly(matrix):
         return matrix
     rows, values = rows.copy(), values.copy()
     for name, (low, high) in zip(block.names[start:stop], pairwise(bounds.tolist()), strict=True):
@@ -33,6 +34,26 @@ def block_matrix(block: FeatureBlock, length: int, start: int, stop: int) -> Any
         at, values[low:high] = entries(column, length)
         rows[low:high] = cast(Array, at)
     return sparse.csc_array((values, rows.view("<i4"), bounds), shape)
+
+
+def joined(columns: Sequence[Packed], length: int) -> Any:
+    """Return columns that are all dense or all sparse as one matrix, of which `is_orderly` has yet to be asked."""
+    values = np.frombuffer(b"".join([column.values for column in columns]), VALUE)
+    if columns[0].rows is None:
+        return values.reshape(len(columns), length).T
+    from scipy import sparse
+
+    rows = [column.rows or b"" for column in columns]
+    starts = (np.cumsum([0, *map(len, rows)]) // ROW.itemsize).astype(np.int32)
+    return sparse.csc_array((values, np.frombuffer(b"".join(rows), "<i4"), starts), (length, len(columns)))
+
+
+def is_orderly(matrix: Any) -> bool:
+    """Tell whether each column's rows rise and are in range."""
+    if isinstance(matrix, np.ndarray):
+        return True
+    rows = matrix.indices
+    return bool(rows.view(f"u{rows.itemsize}").max(initial=0) < matrix.shape[0] and matrix.has_canonical_format)
 
 
 def _starts(block: FeatureBlock) -> Any:

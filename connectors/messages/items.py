@@ -1,12 +1,12 @@
 """What a job's messages give a reader, by the rules that the service follows."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from streamsel.connectors.messages.blocks import block_matrix
+from streamsel.connectors.messages.blocks import block_matrix, is_orderly, joined
 from streamsel.connectors.messages.intake import Intake
-from streamsel.connectors.messages.reading import column_values, job_length
+from streamsel.connectors.messages.reading import all_packed, job_length, numbered, unpacked
 from streamsel.connectors.messages.schema import (
     Close,
     Delete,
@@ -22,6 +22,9 @@ from streamsel.connectors.messages.schema import (
 )
 from streamsel.data.sparse import sparse_vectors
 from streamsel.data.streams import Column, Retraction
+
+# To make a sparse matrix costs as much as to check about so many columns one by one.
+LEAST_JOINED = 16
 
 
 class Items[Item]:
@@ -44,7 +47,7 @@ class ColumnItems(Items[Column | Retraction]):
     def __init__(self, opening: Open, intake: Intake) -> None:
         self._length, self._k, self._intake = job_length(opening), opening.k, intake
         self._seen = 0
-        self._pins: set[str | int] = set()
+        self._pins: set[Hashable] = set()
 
     def of(self, message: Message) -> Iterable[Column | Retraction]:
         if isinstance(message, Open | Feature | Features | FeatureBlock | Retract | Close):
@@ -52,11 +55,7 @@ class ColumnItems(Items[Column | Retraction]):
         if isinstance(message, FeatureBlock):
             return self._of_block(message)
         if isinstance(message, Feature | Features):
-            vectors = message.columns if isinstance(message, Features) else [message]
-            new = vectors[self._intake.repeats(message) :]
-            columns = [column_values(vector, self._length) for vector in new]
-            self._intake.took(message, len(vectors))
-            return [Column(self._name(vector), values, vector.pin) for vector, values in zip(new, columns, strict=True)]
+            return self._of_vectors(message)
         if isinstance(message, Retract):
             self._pins.discard(message.name)
             return [Retraction(message.name)]
@@ -72,20 +71,41 @@ class ColumnItems(Items[Column | Retraction]):
         """All are checked now, and each is made when it is asked for: a list would keep the garbage collector busy."""
         start, width = self._intake.repeats(block), len(block.names)
         vectors = sparse_vectors(block_matrix(block, self._length, start, width)) if start < width else ()
-        names = [place if name is None else name for place, name in enumerate(block.names[start:], self._seen)]
-        self._seen += len(names)
+        names = self._names(block.names[start:])
         self._intake.took(block, width)
         return map(Column, names, vectors, strict=True)
 
-    def _name(self, vector: Vector) -> str | int:
+    def _of_vectors(self, message: Feature | Features) -> Iterable[Column]:
+        vectors = message.columns if isinstance(message, Features) else [message]
+        new = vectors[self._intake.repeats(message) :]
+        values = self._values(new)
+        self._intake.took(message, len(vectors))
+        if any(vector.pin for vector in new):
+            return [self._column(*pair) for pair in zip(new, values, strict=True)]
+        return map(Column, self._names([vector.name for vector in new]), values, strict=True)
+
+    def _values(self, vectors: Sequence[Vector]) -> Iterable[Any]:
+        """Many sparse columns of numbers are checked as one block."""
+        columns = all_packed(vectors, self._length)
+        is_block = len(columns) >= LEAST_JOINED and not any(it.rows is None or it.categorical for it in columns)
+        if is_block and is_orderly(matrix := joined(columns, self._length)):
+            return sparse_vectors(matrix)
+        return [unpacked(column, self._length) for column in columns]
+
+    def _column(self, vector: Vector, values: Any) -> Column:
         """A pin beyond k is refused by the service, and takes no place in the stream."""
-        name = self._seen if vector.name is None else vector.name
+        (name,) = self._names([vector.name])
         if vector.pin and self._k is not None:
-            if name not in self._pins and len(self._pins) >= self._k:
-                return name
-            self._pins.add(name)
-        self._seen += 1
-        return name
+            if name in self._pins or len(self._pins) < self._k:
+                self._pins.add(name)
+            else:
+                self._seen -= 1
+        return Column(name, values, vector.pin)
+
+    def _names(self, given: Sequence[Hashable]) -> Sequence[Hashable]:
+        names = numbered(given, self._seen)
+        self._seen += len(names)
+        return names
 
 
 class RowItems(Items[tuple[dict[str, Any], Any]]):

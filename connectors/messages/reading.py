@@ -102,7 +102,10 @@ def entries(column: Packed, length: int) -> tuple[Array | None, Array]:
 
 def column_values(vector: Vector, length: int) -> Any:
     """Return a dense vector, a sparse vector, or a `Categorical` of either."""
-    column = packed(vector, length)
+    return unpacked(packed(vector, length), length)
+
+
+def unpacked(column: Packed, length: int) -> Any:
     values: Any
     at, values = entries(column, length)
     if at is not None:

@@ -8,7 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 from scipy import sparse
 
-from streamsel.connectors.messages.reading import ROW, VALUE, Packed, all_packed, entries
+from streamsel.connectors.messages.blocks import is_orderly, joined
+from streamsel.connectors.messages.reading import Packed, all_packed, entries
 from streamsel.connectors.messages.schema import MessageError, Vector
 from streamsel.service.inbox import Origin
 
@@ -82,7 +83,7 @@ class Backlog:
 
     def _checked_batches(self, messages: dict[Origin, list[Packed]], refuse: Refuse) -> list[Batch]:
         batches = list(self._batches(messages))
-        if all(self._is_orderly(batch.X) for batch in batches):
+        if all(is_orderly(batch.X) for batch in batches):
             return batches
         sound = {}
         for origin, columns in messages.items():
@@ -97,21 +98,9 @@ class Backlog:
         columns = chain.from_iterable(messages.values())
         for _, group in groupby(columns, lambda column: object() if column.pin else column.rows is None):
             run = list(group)
-            data = np.frombuffer(b"".join([column.values for column in run]), VALUE)
-            if run[0].rows is None:
-                X: Any = data.reshape(len(run), self.length).T
-            else:
-                rows = [column.rows or b"" for column in run]
-                starts = (np.cumsum([0, *map(len, rows)]) // ROW.itemsize).astype(np.int32)
-                X = sparse.csc_array((data, np.frombuffer(b"".join(rows), "<i4"), starts), (self.length, len(run)))
             names, categorical = [column.name for column in run], np.array([column.categorical for column in run])
             levels = {at: words for at in np.flatnonzero(categorical).tolist() if (words := run[at].levels)}
-            yield Batch(X, names, categorical, levels, next(pins) if run[0].pin else None)
-
-    def _is_orderly(self, X: Any) -> bool:
-        if isinstance(X, np.ndarray) or not X.nnz:
-            return True
-        return bool(X.indices.min() >= 0 and X.indices.max() < self.length and X.has_canonical_format)
+            yield Batch(joined(run, self.length), names, categorical, levels, next(pins) if run[0].pin else None)
 
     def _sorted(self, column: Packed) -> Packed:
         at, values = entries(column, self.length)
