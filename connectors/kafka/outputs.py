@@ -11,6 +11,8 @@ import msgspec
 from streamsel.connectors.kafka.cluster import Cluster
 from streamsel.connectors.kafka.log import Log
 from streamsel.connectors.kafka.placement import partition_count
+from streamsel.connectors.messages.parts import Assembler
+from streamsel.connectors.messages.schema import MessageError, Part
 
 # A deleted job's tombstone lasts a day by default. After that, its refusals would seem to be of a job never opened.
 REFUSAL_SECONDS, MOST_CAUSES = 86_400, 5
@@ -26,12 +28,20 @@ class Tail:
     def close(self) -> None:
         self._log.close()
 
-    def news(self) -> Iterator[Any]:
-        """Yield the records up to the present end. A reader may stop early, and go on with another call."""
+    @property
+    def partitions(self) -> int:
+        """How many there were at the last reading."""
+        return len(self._offsets)
+
+    def news(self, at_least: Mapping[int, int] | None = None) -> Iterator[Any]:
+        """Yield the records up to the present end, or wait for those before the offsets `at_least`.
+
+        A reader may stop early, and go on with another call.
+        """
         log = self._log
         if added := [number for number in range(partition_count(log)) if number not in self._offsets]:
             self._offsets |= log.beginnings(added)
-        ends = log.ends(self._offsets)
+        ends = {n: max(end, (at_least or {}).get(n, 0)) for n, end in log.ends(self._offsets).items()}
         for record in log.read(dict(self._offsets), ends):
             self._offsets[record.partition] = record.offset + 1
             yield record
@@ -89,16 +99,10 @@ class StoredDecision(msgspec.Struct):
     removed: tuple[str | int, ...]
 
 
-class _DecisionPart(msgspec.Struct):
-    index: int
-    count: int
-    data: bytes
-
-
 class DecisionsTopic(Tail):
     def __init__(self, cluster: Cluster, job: str) -> None:
         super().__init__(cluster, "decisions")
-        self._key, self._parts = job.encode(), b""
+        self._key, self._parts = job.encode(), Assembler(lambda *_: None)
 
     def read(self) -> Iterator[StoredDecision | None]:
         """Yield the job's new decisions, and None for each other record, so that a reader can stop at any time."""
@@ -108,9 +112,7 @@ class DecisionsTopic(Tail):
     def _decision(self, value: bytes) -> StoredDecision | None:
         with suppress(msgspec.DecodeError, UnicodeError):
             return msgspec.json.decode(value, type=StoredDecision)
-        with suppress(msgspec.DecodeError, UnicodeError):
-            part = msgspec.json.decode(value, type=_DecisionPart)
-            self._parts = self._parts + part.data if part.index else part.data
-            if part.index == part.count - 1:
-                return msgspec.json.decode(self._parts, type=StoredDecision)
+        with suppress(msgspec.DecodeError, UnicodeError, MessageError):
+            if data := self._parts.join("", msgspec.json.decode(value, type=Part)):
+                return msgspec.json.decode(data, type=StoredDecision)
         return None

@@ -11,7 +11,8 @@ from streamsel.connectors.kafka import routing
 from streamsel.connectors.kafka.cluster import BrokerError, Cluster
 from streamsel.connectors.kafka.compacted import MORE, ChunkWriter, CompactedTable, Record
 from streamsel.connectors.kafka.history import job_key
-from streamsel.connectors.kafka.log import PATIENCE, Log
+from streamsel.connectors.kafka.log import PATIENCE
+from streamsel.connectors.kafka.outputs import Tail
 
 
 class WatchRecord:
@@ -19,17 +20,17 @@ class WatchRecord:
 
     def __init__(self, cluster: Cluster, job: str, topic: str) -> None:
         self._cluster, self._job, self._key, self._topic = cluster, job, job_key(job), topic
-        self._log: Log | None = None
+        self._tail: Tail | None = None
         self._producer: Any = None
         self._is_published = False
 
     def close(self) -> None:
         """Drop the connections. The next use makes new ones."""
-        if self._log:
-            self._log.close()
+        if self._tail:
+            self._tail.close()
         if self._producer:
             self._producer.close(timeout=0)
-        self._log = self._producer = None
+        self._tail = self._producer = None
 
     def present(self) -> dict[str, Any] | None:
         """Return the record, if there is one. Refuse a name that a job or the watch of another topic has."""
@@ -67,21 +68,19 @@ class WatchRecord:
         self._write(None)
 
     def _read_on(self, at_least: dict[int, int] | None = None) -> dict[int, bytes]:
-        if self._log is None:
-            self._log = Log(self._cluster, "selected")
+        if self._tail is None:
+            self._tail = Tail(self._cluster, "selected")
             self._tables: dict[int, CompactedTable] = defaultdict(CompactedTable)
-            self._offsets = self._log.beginnings(self._log.partitions)
-        ends = {n: max(end, (at_least or {}).get(n, 0)) for n, end in self._log.ends(self._log.partitions).items()}
-        for record in self._log.read(self._offsets, ends):
+        for record in self._tail.news(at_least):
             if (record.key or b"").partition(MORE)[0] == self._key:
                 self._tables[record.partition].apply(record.key, record.value)
-        self._offsets = ends
+        self._home = routing.partition_of(self._key, self._tail.partitions)
         self._held = {number: value for number, table in self._tables.items() for value in table.values().values()}
         return self._held
 
     def _write(self, value: bytes | None) -> None:
         # A record stays where it is when the topic grows, or readers would find two.
-        partition = next(iter(self._held), routing.partition_of(self._key, len(self._offsets)))
+        partition = next(iter(self._held), self._home)
         records = list(ChunkWriter({self._key: self._held.get(partition, b"")}).records(self._key, value))
         with self._cluster.plainly(f"write to topic {self._cluster.topic('selected')}"):
             if len(records) == 1:  # A transaction that a kill left open would hold up every reader of the partition.

@@ -28,6 +28,14 @@ class Assembler:
 
     def add(self, job: str, part: Part) -> Message | None:
         """Return the whole message once its last part is in."""
+        if (data := self.join(job, part)) is None:
+            return None
+        if isinstance(message := _decode(job, data), Part):
+            raise MessageError("parts cannot hold a part")
+        return message
+
+    def join(self, job: str, part: Part) -> bytes | None:
+        """Like `add`, for bytes of any kind."""
         key = job, part.id
         before = self.held.get(key, {})
         if part.index >= part.count or any(other.count != part.count for other in before.values()):
@@ -40,10 +48,7 @@ class Assembler:
             self._trim()
             return None
         self.last_parts = list(self.held.pop(key, {}).values())
-        message = _decode(job, b"".join(parts[index].data for index in range(part.count)))
-        if isinstance(message, Part):
-            raise MessageError("parts cannot hold a part")
-        return message
+        return b"".join(parts[index].data for index in range(part.count))
 
     def forget(self, job: str) -> list[str]:
         """Let go of a job's unfinished messages, and return their ids."""

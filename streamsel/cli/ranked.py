@@ -1,5 +1,6 @@
 """A ranking over a whole table as a record for `status` and the page."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from streamsel.core.decisions import Pick
@@ -33,17 +34,16 @@ def ranked_view(
     columns, responses = list(ranking.columns[:MOST_PICKS]), Responses(problem.labels, levels)
     view = LabelView(problem.labels, problem.target, weighted).of(list(problem.information(columns))) | Trace().view()
     view |= {"responses": responses.of(table, columns, kept) if columns else [], "response_rows": responses.rows}
-    return view | {"curve": _curve(problem, columns)}
+    return view | {"curve": [round(share, 5) for share in joint_curve(problem, columns)]}
 
 
-def _curve(problem: Problem, columns: list[int]) -> list[float]:
+def joint_curve(problem: Problem, columns: Sequence[int]) -> list[float]:
     """Return what the joint rule's model explains as each column joins it."""
-    if not columns:
+    if not len(columns):
         return []
-    selector = StreamSelector(problem.labels)
+    selector, columns = StreamSelector(problem.labels), list(columns)
     selector.logs_notices = False
-    decisions = selector.add_many(problem.table(columns), columns, pin=columns)
-    return [round(decision.explained or 0.0, 5) for decision in decisions]
+    return [decision.explained or 0.0 for decision in selector.add_many(problem.table(columns), columns, pin=columns)]
 
 
 def ranked_record(problem: Problem, ranking: Ranking, k: int | None) -> dict[str, Any]:

@@ -11,16 +11,14 @@ from typing import Any
 
 import msgspec
 
-from streamsel.cli.ranked import ranked_record
+from streamsel.cli.ranked import joint_curve, ranked_record
 from streamsel.cli.text import counted, listed, notice, say
 from streamsel.connectors.kafka.cluster import BrokerError
 from streamsel.connectors.kafka.events import EventReader
 from streamsel.connectors.kafka.fields import Fields
 from streamsel.connectors.kafka.watched import WatchRecord
 from streamsel.connectors.messages.schema import VERSION
-from streamsel.core.selector import StreamSelector
 from streamsel.data.row_marks import checked_weight
-from streamsel.methods.problem import Problem
 from streamsel.transformers.paced import Paced, WindowResult
 
 # Seconds that news waits: for the topic to stay quiet, and at most. A record with no news is renewed less often.
@@ -142,7 +140,7 @@ class Watcher:
         names, before = [problem.names[column] for column in chosen.columns], self._selection
         self._selection = before | ranked_record(problem, chosen, self._selector.k)
         if self._method == "omsfs":  # Members may have kept their places, so the method's own share need not hold.
-            self._selection["explained"] = _explained(problem, list(chosen.columns))
+            self._selection["explained"] = [0.0, *joint_curve(problem, chosen.columns)][-1]
         if set(names) != {pick["name"] for pick in before["selected"]} or not before["rows"]:
             say(f"After {counted(self._events.events, 'event')}: {listed(names, 20) or 'no feature is selected'}")
 
@@ -161,15 +159,6 @@ class Watcher:
         }
         rest = {"closed": closed, "pinned": self._selector.pin or [], "notices": notices, "watch": watch}
         return {"v": VERSION} | self._selection | rest
-
-
-def _explained(problem: Problem, columns: list[int]) -> float:
-    if not columns:
-        return 0.0
-    selector = StreamSelector(problem.labels)
-    selector.logs_notices = False
-    selector.add_many(problem.table(columns), columns, pin=columns)
-    return selector.explained
 
 
 def _now() -> str:

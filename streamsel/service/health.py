@@ -5,16 +5,16 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from kafka.errors import KafkaError
+from typing import Any
 
 from streamsel.connectors.kafka.cluster import Cluster
 from streamsel.service.metrics import Instruments
+from streamsel.service.probing import PROBE_EVERY, keep_asking
 
 logger = logging.getLogger(__name__)
 
-# Seconds: between probes of the broker, of its silence that counts as down, and between reminders of that.
-PROBE_EVERY, DOWN_AFTER, REMIND_EVERY = 1.0, 5.0, 30.0
+# Seconds: of the broker's silence that counts as down, and between reminders of that.
+DOWN_AFTER, REMIND_EVERY = 5.0, 30.0
 STUCK_AFTER = 120.0
 
 
@@ -73,23 +73,16 @@ class Health:
     def watching(self) -> Iterator[None]:
         """Probe the broker, and log trouble and its end, while the block runs."""
         done, self._answered = self.ended, time.monotonic()
-        for watch in (self._probe, self._report):
-            threading.Thread(target=watch, args=(done,), daemon=True, name="streamsel-health").start()
+        keep_asking(self._cluster, self._probe, done)
+        threading.Thread(target=self._report, args=(done,), daemon=True, name="streamsel-health").start()
         try:
             yield
         finally:
             done.set()
 
-    def _probe(self, done: threading.Event) -> None:
-        while not done.is_set():
-            try:
-                with self._cluster.admin() as admin:
-                    while not done.is_set():
-                        admin.describe_topics([self._cluster.topic("features")])
-                        self._answered = time.monotonic()
-                        done.wait(PROBE_EVERY)
-            except KafkaError, OSError:
-                done.wait(PROBE_EVERY)
+    def _probe(self, admin: Any) -> None:
+        admin.describe_topics([self._cluster.topic("features")])
+        self._answered = time.monotonic()
 
     def _report(self, done: threading.Event) -> None:
         said = None

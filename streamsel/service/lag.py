@@ -2,16 +2,13 @@
 
 import threading
 import time
-from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from kafka import TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import KafkaError
 
 from streamsel.connectors.kafka.cluster import Cluster
-
-MEASURE_EVERY = 1.0
+from streamsel.service.probing import keep_asking
 
 
 class Waiting(NamedTuple):
@@ -26,18 +23,10 @@ class GroupLag:
     """`waiting` is by partition. It is measured all the time, so that a page knows of a stall as soon as it opens."""
 
     def __init__(self, cluster: Cluster, ended: threading.Event) -> None:
-        self._cluster, self._ended = cluster, ended
+        self._cluster = cluster
         self.waiting: dict[int, Waiting] = {}
         self.measured_at = time.time()
-        threading.Thread(target=self._follow, daemon=True, name="streamsel-lag").start()
-
-    def _follow(self) -> None:
-        while not self._ended.is_set():
-            with suppress(KafkaError, OSError, KeyError), closing(self._cluster.admin()) as admin:
-                while not self._ended.is_set():
-                    self._measure(admin)
-                    self._ended.wait(MEASURE_EVERY)
-            self._ended.wait(MEASURE_EVERY)
+        keep_asking(cluster, self._measure, ended)
 
     def _measure(self, admin: Any) -> None:
         name, group = self._cluster.topic("features"), self._cluster.prefix
