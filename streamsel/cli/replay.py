@@ -51,6 +51,9 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--format", choices=["msgpack", "json"], help="(default: msgpack; json without Kafka)")
     parser.add_argument("--replace", action="store_true", help="first delete any job of this name")
+    parser.add_argument(
+        "--wait", type=options.count, metavar="SECONDS", help="exit with 1 unless a service finishes the job in time"
+    )
     options.add_omsfs(parser)
     add_kafka(parser)
     parser.epilog = "With no broker named, it prints the messages as JSON, one a line."
@@ -99,8 +102,12 @@ def run(args: Namespace) -> None:
         offsets = client.sent()
         client.send(_closing(opening, writer))
         client.flush()
-        doubt = _hear(client, offsets, JOB_SECONDS) if opening else None
+        doubt = _hear(client, offsets, args.wait or JOB_SECONDS, bool(args.wait)) if opening else None
+        if opening and not doubt:
+            _check_complete(client, count)
     notice(f"published {counted(count, 'feature' if opening else 'row')} as job {job!r}, and closed it")
+    if doubt and args.wait:
+        raise TimeoutError(f"--wait {args.wait}: {doubt}")
     if doubt:
         notice(doubt)
 
@@ -117,7 +124,9 @@ def _targets(data: TableData) -> Targets | None:
 def _check(args: Namespace, publish: bool) -> None:
     if args.format == "msgpack" and not publish:
         raise UsageError("--format msgpack needs --kafka; without it the messages are printed as JSON")
-    for name in (*SETTINGS, "batch", "pin", "weights", "groups") if args.by == "rows" else ():
+    if args.wait and not publish:
+        raise UsageError("--wait needs --kafka; without it no service gets the job")
+    for name in (*SETTINGS, "batch", "wait", "pin", "weights", "groups") if args.by == "rows" else ():
         if getattr(args, name) is not None:
             raise UsageError(f"{'-k' if name == 'k' else f'--{name}'} is a setting of --by columns")
 
@@ -143,8 +152,20 @@ def _check_free(client: JobClient, opening: Open | None) -> None:
         notice(f"job {client.job!r} is open already, so this adds what it has not had; --replace starts it anew")
 
 
-def _hear(client: JobClient, offsets: dict[int, range], seconds: float) -> str | None:
-    """Raise if the service fails the job or refuses a message at `offsets`. Return why that is not known, if so."""
+def _check_complete(client: JobClient, count: int) -> None:
+    """Features that were overtaken look like repeats to the service, which passes over them without a word."""
+    if (found := client.selection()) and not found.get("refused") and found["seen"] < count:
+        raise ValueError(
+            f"the service judged {found['seen']:,} of the {count:,} features of job {client.job!r}; they came out of "
+            "order, as they can when partitions are added twice in a row, so run this again with --replace"
+        )
+
+
+def _hear(client: JobClient, offsets: dict[int, range], seconds: float, is_patient: bool = False) -> str | None:
+    """Raise if the service fails the job or refuses a message at `offsets`. Return why that is not known, if so.
+
+    If it `is_patient`, it also waits for a service that has yet to start.
+    """
     from streamsel.connectors.kafka.cluster import AccessDenied
     from streamsel.connectors.kafka.results import check_failed
     from streamsel.connectors.kafka.service_group import ServiceGroup
@@ -153,11 +174,13 @@ def _hear(client: JobClient, offsets: dict[int, range], seconds: float) -> str |
     firsts, lasts = ({partition: span[end] for partition, span in sent.items()} for end in (0, -1))
     try:
         with closing(ServiceGroup(client.cluster)) as service:
-            if not service.is_running():
-                return "no service is running, so nothing has checked the job"
+            while not service.is_running():
+                if not is_patient or time.monotonic() >= deadline:
+                    return "no service is running, so nothing has checked the job"
+                time.sleep(0.2)
             client.refusals(), client.selection()  # A user who may not read them is not kept waiting.
             while not (handled := service.wait_handled(key, lasts, min(deadline, time.monotonic() + 2))):
-                if time.monotonic() >= deadline or not service.is_running():
+                if time.monotonic() >= deadline or not (is_patient or service.is_running()):
                     break
             # Until the opening is handled, the record may be that of an earlier job.
             is_present = handled or service.wait_handled(key, firsts, 0)

@@ -20,6 +20,7 @@ from streamsel.connectors.kafka.log import Log
 from streamsel.connectors.kafka.results import read_selections
 from streamsel.connectors.kafka.routing import LOCAL
 from streamsel.connectors.kafka.topics import ensure_topics
+from streamsel.connectors.messages.writing import Writer
 from streamsel.service.web import Board
 
 X = np.random.default_rng(0).normal(size=(300, 8))
@@ -166,6 +167,20 @@ def test_replay_fails_with_what_the_service_refuses_or_fails(served, idle, play,
             JobClient(idle, "large").wait(PATIENCE)
         job.open(Y)
         assert "too many open jobs" in play(idle, job_on(0, 0, stem="more"), status=1)
+
+
+def test_with_wait_replay_succeeds_only_if_the_job_is_finished(served, idle, play):
+    assert "error: --wait 1: no service is running" in play(idle, "unheard", "--wait", 1, status=1)
+    assert names(idle, "unheard") == [f"x{at}" for at in range(8)]
+    play(served, "awaited", "--wait", PATIENCE)
+    assert read_selections(served, "awaited")["awaited"]["seen"] == 8
+    assert "--wait is a setting of --by columns" in play(idle, "rows", "--by", "rows", "--wait", 1, status=2)
+
+
+def test_replay_fails_if_its_features_were_overtaken(served, play, monkeypatch):
+    batches = Writer.batches
+    monkeypatch.setattr(Writer, "batches", lambda *args, **fields: reversed(list(batches(*args, **fields))))
+    assert "judged 3 of the 8 features" in play(served, "overtaken", "--batch", 5, status=1)
 
 
 def test_replay_needs_only_the_right_to_write(broker, prefix, play, monkeypatch):
