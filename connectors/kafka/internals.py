@@ -70,10 +70,10 @@ class _Transport(KafkaTCPTransport):
     """kafka-python reads 4 kB at a time, and after each read waits for the GIL while another thread is at work."""
 
     def _sock_recv(self) -> tuple[bytes, KafkaError | None]:
-        connection: Any = self._protocol
-        connection.parser.__class__ = _Parser
+        inner: Any = self
+        inner._protocol.parser.__class__ = _Parser  # The connection makes its parser after it takes this transport.
         try:
-            data = self._sock.recv(READ_BYTES)
+            data = inner._sock.recv(READ_BYTES)
         except BlockingIOError:
             return b"", None
         except OSError as error:

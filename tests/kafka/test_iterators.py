@@ -13,7 +13,9 @@ from streamsel import IGMRMR
 from streamsel.connectors import BrokerError, Cluster, JobClient, MessageError, iter_kafka_columns, iter_kafka_rows
 from streamsel.connectors.kafka.history import History
 from streamsel.connectors.kafka.log import Log
+from streamsel.connectors.kafka.outputs import DecisionsTopic
 from streamsel.connectors.kafka.topics import ensure_topics
+from streamsel.connectors.messages.codec import in_parts
 from streamsel.connectors.messages.writing import Writer
 from streamsel.data.streams import Column, Labels
 
@@ -56,6 +58,19 @@ def test_a_group_resumes_at_the_item_in_hand_and_leaves_other_jobs(cluster):
     assert names(iter_kafka_columns(cluster, "a", group="g", follow=True)) == ["labels"]
     assert names(iter_kafka_columns(cluster, "b", group="g")) == ["labels"]
     IGMRMR(k=2).learn_features(iter_kafka_columns(cluster, "a"))
+
+
+@pytest.mark.parametrize("room", [0, 1, 10**9])
+def test_what_is_held_from_the_search_and_what_is_read_again_join_up(cluster, monkeypatch, room):
+    monkeypatch.setattr("streamsel.connectors.kafka.history.HELD_BYTES", room)
+    monkeypatch.setattr("streamsel.connectors.kafka.log.FEATURES_FETCH", 1)
+    with JobClient(cluster, "a") as job:
+        job.open(Y)
+        for at in range(4):
+            job.add(at, X[:, at])
+            job.flush()
+        job.close()
+    assert names(iter_kafka_columns(cluster, "a", follow=bool(room))) == ["labels", *range(4)]
 
 
 def test_half_the_parts_are_not_consumed(cluster):
@@ -168,6 +183,16 @@ def test_rows_resume_and_an_aged_out_offset_is_said(cluster):
         next(iter_kafka_rows(cluster, "a", group="slow"))
     with pytest.raises(ValueError, match="no job 'b'"):
         next(iter_kafka_rows(cluster, "b"))
+
+
+def test_a_decision_in_parts_is_read_whole(cluster):
+    reason = "long " * 200_000
+    decision = {"sequence": 0, "feature": "x", "outcome": "added", "reason": reason, "removed": []}
+    with closing(cluster.producer()) as producer:
+        for value in b'{"type": "counts"}', *in_parts(json.dumps(decision).encode(), "json"):
+            producer.send(cluster.topic("decisions"), key=b"a", value=value).get(30)
+    with closing(DecisionsTopic(cluster, "a")) as topic:
+        assert [found and found.reason for found in topic.read()] == [None, None, reason]
 
 
 def test_a_missing_topic_is_said(kafka, prefix):

@@ -60,6 +60,24 @@ def test_blocks_give_what_columns_do_and_repeats_are_passed_over(matrix, names):
     assert record["view"]["responses"] == expected["view"]["responses"]
 
 
+def test_blocks_and_columns_keep_their_order_when_they_wait_together():
+    writer, messages = Writer(), []
+    for at in range(0, WIDTH, 20):
+        table = as_table(X[:, at : at + 20])
+        vectors = [replace(writer.vector(0, column), name=None) for column in table.columns()]
+        messages += writer.blocks(table) if at % 80 else writer.batches(vectors)
+    whole = list(writer.blocks(as_table(X)))
+    assert read(*messages) == read(*whole)
+    assert outcome(served(*messages))[1] == outcome(served(*whole))[1]
+
+
+@pytest.mark.parametrize("rows", [[7, 5], [5, 5], [5, ROWS], [5, 2**32 - 1]])
+def test_many_sparse_columns_are_read_as_each_would_be(rows):
+    columns = [Vector(name=at, rows=np.array([at, 99], "<u4").tobytes()) for at in range(30)]
+    columns[20].rows, columns[20].values = np.array(rows, "<u4").tobytes(), np.array([2.0, 3.0]).tobytes()
+    assert read(Features(v=1, columns=columns)) == read(*(Features(v=1, columns=[column]) for column in columns))
+
+
 def test_a_new_owner_goes_on_in_the_middle_of_a_block(monkeypatch):
     (whole,) = Writer().blocks(as_table(X))
     expected, office = outcome(served(whole)), served()

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from office import Office, feature, opening
 from samples import comeback, stream
+from scipy import sparse
 
 from streamsel import OMSFS, Decision, Outcome, StreamSelector
 from streamsel.data.table import as_table
@@ -54,6 +55,30 @@ def test_numeric_targets_show_by_name_and_a_return_is_a_substitution():
     latest = view["substitutions"][0]
     assert (latest["arrival"], latest["entered"], latest["removed"]) == (4, ("rooms",), ("area",))
     assert view["history"][-1] == (4, round(selector.explained, 5))
+
+
+@pytest.mark.parametrize("room", [0, 10**9])
+@pytest.mark.parametrize("form", [np.array, sparse.csc_array])
+def test_columns_that_pass_get_the_responses_of_a_table_at_hand(room, form, monkeypatch):
+    monkeypatch.setattr("streamsel.views.document.UNMEASURED_BYTES", room)
+    X, Y, _ = stream(5, rows=300, columns=60, labels=6)
+    # The second half are new versions of the first.
+    X, story = np.where(X > 0.3, X, 0), Story(selector := StreamSelector(Y, 4))
+    for at in range(0, 60, 10):
+        batch = as_table(form(X[:, at : at + 10]), range(at % 30, at % 30 + 10))
+        story.note(batch, selector.add_many(batch).changes())
+        (batch.storage.data if sparse.issparse(batch.storage) else batch.storage).fill(0)
+    selector.remove(selector.selected[0])
+    found, expected = (it.document("job", False)["view"] for it in (story, Story(selector, table=as_table(X[:, 30:]))))
+    assert found["responses"] == expected["responses"] != []
+
+
+def test_a_column_with_no_name_keeps_the_names_of_its_categories():
+    office, y = Office(), np.arange(200) % 2
+    office.send(opening(y[:, None]))
+    words = {"name": None, "values": [["red", "blue"][it] for it in y]}
+    office.send({"type": "features", "columns": [{"name": None, "values": [0] * 200}, words]})
+    assert office.selection()["view"]["responses"][0]["groups"] == ["red", "blue"]
 
 
 def view_of(labels, features, k=None, rule="joint", **design):
