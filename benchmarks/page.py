@@ -9,9 +9,8 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 
 from benchmarks.common import heading, row
-from benchmarks.service import backlog_times, stream
+from benchmarks.service import backlog_times, pausable_service, stream
 from tests.broker import temporary_broker
-from tests.instances import Service
 
 # Enough columns that a turn spans several of the page's requests.
 COLUMNS, TURNS = 300_000, 4
@@ -29,7 +28,7 @@ def main():
     heading("An open page", "columns a second, unwatched", "watched", "ratio")
     X, Y = stream(100, COLUMNS)
     seconds = np.empty((TURNS, 2))
-    with temporary_broker() as broker, Service(broker.address, "page", 1, ["--http", 0]) as service:
+    with temporary_broker() as broker, pausable_service(broker.address, "page", ["--http", 0]) as service:
         url = re.search(r"http://\S+", "".join(service.instances[0].lines))[0]
         for turn, watched in np.ndindex(seconds.shape):
             done, job = threading.Event(), f"job-{turn}-{watched}"

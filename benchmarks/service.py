@@ -1,7 +1,9 @@
-"""The service on a real broker, with default settings: throughput, latency and takeover."""
+"""The service on a real broker, with default settings but for pauses: throughput, latency and takeover."""
 
 import signal
+import tempfile
 import time
+from contextlib import contextmanager
 
 import numpy as np
 from kafka import KafkaConsumer, TopicPartition
@@ -37,9 +39,18 @@ def stream(rows, columns):
     return X, causes > 0.5
 
 
+@contextmanager
+def pausable_service(address, prefix, options=()):
+    """A service on one partition that stays in its group while it is paused, or its joining again would be timed."""
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as settings:
+        print("session_timeout_ms = 120000", file=settings, flush=True)
+        with Service(address, prefix, 1, ["--kafka-config", settings.name, *options]) as service:
+            yield service
+
+
 def throughput(address):
     heading("Throughput, columns a second", "rows", "columns a message", "bare consumer", "service", "ratio")
-    with Service(address, "throughput", partitions=1) as service:
+    with pausable_service(address, "throughput") as service:
         for rows, batch, columns in LOADS:
             X, Y = stream(rows, columns)
             jobs = [f"{rows}-{batch}-{columns}-{turn}" for turn in range(REPEATS)]
