@@ -59,7 +59,7 @@ class _Frame(KafkaBytes):
         return memoryview(self)[inner.tell() :] if nbytes is None else inner.read(nbytes)
 
 
-class _Parser(KafkaProtocol):
+class _ResponseParser(KafkaProtocol):
     def _process_response(self, read_buffer: Any) -> Any:
         inner: Any = super()
         read_buffer.__class__ = _Frame
@@ -71,7 +71,9 @@ class _Transport(KafkaTCPTransport):
 
     def _sock_recv(self) -> tuple[bytes, KafkaError | None]:
         inner: Any = self
-        inner._protocol.parser.__class__ = _Parser  # The connection makes its parser after it takes this transport.
+        inner._protocol.parser.__class__ = (
+            _ResponseParser  # The connection makes its parser after it takes this transport.
+        )
         try:
             data = inner._sock.recv(READ_BYTES)
         except BlockingIOError:
