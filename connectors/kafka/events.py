@@ -114,12 +114,12 @@ class EventReader:
         if self.events + self.unlabelled and (lacking := self._lacking(LABEL)):
             raise ValueError(" ".join(lacking))
 
-    def rows(self, records: list[Any]) -> Iterator[tuple[Any, Fields, Fields]]:
-        """Yield each labelled event's record, x and y, and count the others."""
+    def rows(self, records: list[Any], skim: bool = False) -> Iterator[tuple[Any, Fields, Fields]]:
+        """Yield each labelled event's record, x and y, and count the others. With `skim`, x is left to `features`."""
         read = self._format.row
         for record in records:
             try:
-                row = None if record.value is None else read(record.value)
+                row = None if record.value is None else read(record.value, skim)
             except ValueError as error:
                 self._skip(record, error)
                 continue
@@ -130,6 +130,10 @@ class EventReader:
             else:
                 self.events += 1
                 yield record, row[0], row[1]
+
+    def features(self, record: Any) -> Fields:
+        """Return the whole x of an event that was skimmed."""
+        return row[0] if (row := self._format.row(record.value)) else {}
 
     def refuse(self, record: Any, cause: object) -> None:
         """Count an event that `rows` has yielded as bad after all."""

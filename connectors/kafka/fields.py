@@ -81,8 +81,11 @@ class EventFormat:
         self._unseen = dict(self._roles)
         self._forget()
 
-    def row(self, value: bytes) -> tuple[Fields, Fields | None] | None:
-        """Return x, and y if the event has any label. Return None if `decode` does. Raise ValueError for a bad one."""
+    def row(self, value: bytes, skim: bool = False) -> tuple[Fields, Fields | None] | None:
+        """Return x, and y if the event has any label. Return None if `decode` does. Raise ValueError for a bad one.
+
+        With `skim`, x may lack features.
+        """
         if len(value) > MAX_EVENT_BYTES:
             check_limit("bytes", len(value), MAX_EVENT_BYTES)
         try:
@@ -98,6 +101,8 @@ class EventFormat:
             raise ValueError(f"it is {kind}, and not an object with named fields")
         if self._remembered > MOST_REMEMBERED:
             self._forget()
+        if skim and self._may_skim(value):
+            event = {key: inner for key, inner in event.items() if key not in self._labelless}
         x: Fields = {}
         y: Fields = {}
         self._is_labelled, self._count = False, 0
@@ -119,9 +124,16 @@ class EventFormat:
             return f"did you mean {' or '.join(repr(known[key]) for key in close[:3])}?"
         return f"the fields include {', '.join(map(repr, list(self._sample)[:8]))}" if known else "they have no fields"
 
+    def _may_skim(self, value: bytes) -> bool:
+        """Tell that features need no look: no name is missed, and the JSON is too small to pass a limit."""
+        is_small = len(value) <= MAX_NAME and value.count(b"{") + value.count(b"[") <= MAX_DEPTH
+        return is_small and self._decode is None and not self._unseen
+
     def _forget(self) -> None:
         self._root, self._remembered = _Field(None, FEATURE, "", {}), 0
         self._sample: dict[str, None] = {}
+        # The outermost fields that neither are labels nor hold any.
+        self._labelless: set[Any] = set()
 
     def _spread(self, outer: _Field, inside: Mapping[Any, Any], x: Fields, y: Fields, depth: int) -> None:
         if depth > MAX_DEPTH:
@@ -172,6 +184,8 @@ class EventFormat:
                 self._unseen.pop(f"{name}.{inner}", None)
         if field.role == FEATURE:
             outer.features[key] = name
+        if outer.name is None and LABEL not in (field.role, *inside.values()):
+            self._labelless.add(key)
         self._remembered += 1
         if len(self._sample) < 1000 or name in self._roles:
             self._sample[name] = None

@@ -44,6 +44,7 @@ class Watcher:
             **{"explained": None, "shortfall": None, "selected": [], "view": NO_VIEW},
         }
         self._latest: deque[tuple[Any, Fields, Fields]] = deque(maxlen=selector.window)
+        self._skims = weights is None and selector.window <= MOST_UNPACKED
         self._shown: dict[str, bytes] = {}
         # The count of events, and of all records, at the last update.
         self._selected_at, self._updated_at = 0, -1
@@ -76,8 +77,8 @@ class Watcher:
             self._update(closed=True)
 
     def _take(self, batch: list[Any]) -> None:
-        """Most of a backlog leaves the window before any selection, and so need not be packed into it."""
-        rows = self._events.rows(batch)
+        """Most of a backlog leaves the window before any selection, and so need not be flattened or packed."""
+        rows = self._events.rows(batch, self._skims)
         self._latest.extend(rows if self._weights is None else self._weighed(rows))
         if len(self._latest) > MOST_UNPACKED:
             self._pack()
@@ -94,6 +95,7 @@ class Watcher:
         while self._latest:
             record, x, y = self._latest.popleft()
             try:
+                x = self._events.features(record) if self._skims else x
                 self._learn(x, y, 1.0 if self._weights is None else x.pop(self._weights, None))
             except ValueError as error:
                 self._events.refuse(record, error)

@@ -93,3 +93,20 @@ def test_names_may_come_without_end(monkeypatch):
     format = EventFormat(["y"], ["id"])
     for at in range(50):
         assert format.row(b'{"w%d": 1, "id": 1, "y": 1}' % at) == ({f"w{at}": 1}, {"y": 1})
+
+
+@pytest.mark.parametrize("labels", [["y"], ["a.y", "y"]])
+def test_skimming_finds_the_labels_and_faults_that_a_whole_reading_does(labels):
+    def verdict(format, event, skim):
+        try:
+            return format.row(json.dumps(event).encode(), skim)[1]
+        except ValueError as error:
+            return str(error)
+
+    plain = {"a": {"x": 1, "y": True}, "b": {"x": ["tag"]}, "y": ["late"]}
+    deep = json.loads("[" * 40 + "]" * 40)
+    changes = {}, {"b": deep}, {"b": {"n" * 1000: 1}}, {"y": [0, 1]}, {"y": None}, {"y.own": 3}, {"a": 1}, {"a.y": 0}
+    skimmed, whole = EventFormat(labels), EventFormat(labels)
+    for event in [plain | change for change in changes] * 2:
+        assert verdict(skimmed, event, True) == verdict(whole, event, False)
+    assert "b.x.tag" not in skimmed.row(json.dumps(plain).encode(), True)[0]
