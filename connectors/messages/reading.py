@@ -1,6 +1,6 @@
 """The columns of a message as arrays, checked before anything of a declared size is made."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,12 +102,22 @@ def entries(column: Packed, length: int) -> tuple[Array | None, Array]:
 
 def column_values(vector: Vector, length: int) -> Any:
     """Return a dense vector, a sparse vector, or a `Categorical` of either."""
-    column = packed(vector, length)
+    return unpacked(packed(vector, length), length)
+
+
+def unpacked(column: Packed, length: int) -> Any:
     values: Any
     at, values = entries(column, length)
     if at is not None:
         values = sparse_vector(at.astype(np.int32), values.copy(), length)
     return Categorical(values, column.levels or None) if column.categorical else values
+
+
+def numbered(names: Sequence[Hashable], seen: int) -> Sequence[Hashable]:
+    """Name each column that has no name by its place in the stream, in which `seen` came before the first."""
+    if (unnamed := names.count(None)) == len(names):
+        return range(seen, seen + unnamed)
+    return [place if name is None else name for place, name in enumerate(names, seen)] if unnamed else names
 
 
 def job_length(message: Open) -> int:

@@ -11,16 +11,14 @@ from typing import Any
 
 import msgspec
 
-from streamsel.cli.ranked import ranked_record
+from streamsel.cli.ranked import joint_curve, ranked_record
 from streamsel.cli.text import counted, listed, notice, say
 from streamsel.connectors.kafka.cluster import BrokerError
 from streamsel.connectors.kafka.events import EventReader
 from streamsel.connectors.kafka.fields import Fields
 from streamsel.connectors.kafka.watched import WatchRecord
 from streamsel.connectors.messages.schema import VERSION
-from streamsel.core.selector import StreamSelector
 from streamsel.data.row_marks import checked_weight
-from streamsel.methods.problem import Problem
 from streamsel.transformers.paced import Paced, WindowResult
 
 # Seconds that news waits: for the topic to stay quiet, and at most. A record with no news is renewed less often.
@@ -46,6 +44,7 @@ class Watcher:
             **{"explained": None, "shortfall": None, "selected": [], "view": NO_VIEW},
         }
         self._latest: deque[tuple[Any, Fields, Fields]] = deque(maxlen=selector.window)
+        self._skims = weights is None and selector.window <= MOST_UNPACKED
         self._shown: dict[str, bytes] = {}
         # The count of events, and of all records, at the last update.
         self._selected_at, self._updated_at = 0, -1
@@ -78,8 +77,8 @@ class Watcher:
             self._update(closed=True)
 
     def _take(self, batch: list[Any]) -> None:
-        """Most of a backlog leaves the window before any selection, and so need not be packed into it."""
-        rows = self._events.rows(batch)
+        """Most of a backlog leaves the window before any selection, and so need not be flattened or packed."""
+        rows = self._events.rows(batch, self._skims)
         self._latest.extend(rows if self._weights is None else self._weighed(rows))
         if len(self._latest) > MOST_UNPACKED:
             self._pack()
@@ -96,6 +95,7 @@ class Watcher:
         while self._latest:
             record, x, y = self._latest.popleft()
             try:
+                x = self._events.features(record) if self._skims else x
                 self._learn(x, y, 1.0 if self._weights is None else x.pop(self._weights, None))
             except ValueError as error:
                 self._events.refuse(record, error)
@@ -142,7 +142,7 @@ class Watcher:
         names, before = [problem.names[column] for column in chosen.columns], self._selection
         self._selection = before | ranked_record(problem, chosen, self._selector.k)
         if self._method == "omsfs":  # Members may have kept their places, so the method's own share need not hold.
-            self._selection["explained"] = _explained(problem, list(chosen.columns))
+            self._selection["explained"] = [0.0, *joint_curve(problem, chosen.columns)][-1]
         if set(names) != {pick["name"] for pick in before["selected"]} or not before["rows"]:
             say(f"After {counted(self._events.events, 'event')}: {listed(names, 20) or 'no feature is selected'}")
 
@@ -161,15 +161,6 @@ class Watcher:
         }
         rest = {"closed": closed, "pinned": self._selector.pin or [], "notices": notices, "watch": watch}
         return {"v": VERSION} | self._selection | rest
-
-
-def _explained(problem: Problem, columns: list[int]) -> float:
-    if not columns:
-        return 0.0
-    selector = StreamSelector(problem.labels)
-    selector.logs_notices = False
-    selector.add_many(problem.table(columns), columns, pin=columns)
-    return selector.explained
 
 
 def _now() -> str:
