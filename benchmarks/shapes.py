@@ -19,6 +19,7 @@ from sklearn.feature_selection import chi2
 from benchmarks.cases import cases, dict_rows, has_gaps, table, write_file
 from benchmarks.common import best_times, heading, row
 from benchmarks.rows import KINDS, transform_then_learn
+from benchmarks.service import pausable_service
 from streamsel import StreamSelector
 from streamsel.connectors import JobClient, iter_kafka_columns
 from streamsel.methods import METHODS
@@ -27,7 +28,7 @@ from streamsel.methods.ig_mrmr import ig_mrmr
 from streamsel.methods.mfwig import mfwig
 from streamsel.methods.problem import Problem
 from tests.broker import temporary_broker
-from tests.instances import Service, command
+from tests.instances import command
 
 STREAMED_ROWS = 2000
 # A child's peak counts its parent's memory, so a small process stands between.
@@ -130,7 +131,7 @@ def kafka():
     start("Kafka: the service, and `learn_features` over `iter_kafka_columns`")
     with temporary_broker() as broker:
         for number, case in enumerate(case for case in cases() if not case.twin):
-            with Service(broker.address, f"shape{number}", partitions=1) as service:
+            with pausable_service(broker.address, f"shape{number}") as service:
                 bare, *served = serve(service, case)
             ours = [in_process(partial(learn, kind, case, service)) for kind in KINDS[1:]]
             line(case, "bare consumer", bare, [served, *ours])

@@ -71,9 +71,8 @@ class _Transport(KafkaTCPTransport):
 
     def _sock_recv(self) -> tuple[bytes, KafkaError | None]:
         inner: Any = self
-        inner._protocol.parser.__class__ = (
-            _ResponseParser  # The connection makes its parser after it takes this transport.
-        )
+        # The connection makes its parser after it takes this transport.
+        inner._protocol.parser.__class__ = _ResponseParser
         try:
             data = inner._sock.recv(READ_BYTES)
         except BlockingIOError:

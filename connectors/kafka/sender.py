@@ -8,6 +8,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from typing import Any
 
 from kafka.errors import KafkaError
@@ -15,6 +16,7 @@ from kafka.errors import KafkaError
 from streamsel.connectors.kafka.cluster import BrokerError, Cluster
 from streamsel.connectors.kafka.placement import COUNT
 from streamsel.connectors.kafka.routing import LOCAL, partition_of
+from streamsel.connectors.kafka.service_group import ServiceGroup
 
 # The producer's own buffer has no bound.
 MOST_BYTES, MOST_RECORDS = 16_000_000, 10_000
@@ -29,13 +31,14 @@ class Sender:
     """
 
     def __init__(self, cluster: Cluster, kind: str, key: bytes, owner: object) -> None:
-        self._cluster, self._topic, self._key = cluster, cluster.topic(kind), key
+        self._cluster, self._kind, self._topic, self._key = cluster, kind, cluster.topic(kind), key
         self._producer = cluster.producer(
             linger_ms=2, batch_size=1 << 18, max_block_ms=10_000, metadata_max_age_ms=2000
         )
         self._pending: deque[tuple[Any, int]] = deque()
         self._bytes = 0
         self._partition, self._count, self._route_at = -1, 0, 0.0
+        self._header = COUNT, b""
         # By partition, the offsets of the oldest and the newest confirmed record.
         self.firsts: dict[int, int] = {}
         self.lasts: dict[int, int] = {}
@@ -56,7 +59,7 @@ class Sender:
         if time.monotonic() >= self._route_at:
             self._route()
         for value in records:
-            self._put(value, self._partition, [(COUNT, b"%d" % self._count)])
+            self._put(value, self._partition, [self._header])
 
     def send_elsewhere(self, value: bytes) -> None:
         """After a `send`, put a LOCAL record on every other partition, and flush."""
@@ -76,7 +79,7 @@ class Sender:
         self._producer.close(timeout=0)
 
     def _route(self) -> None:
-        """Follow added partitions. Nothing is in flight at a change, so no record overtakes another."""
+        """Follow added partitions, once nothing that was sent can be overtaken."""
         try:
             self._count = len(self._producer.partitions_for(self._topic))
         except KafkaError as error:
@@ -84,8 +87,19 @@ class Sender:
         if (partition := partition_of(self._key, self._count)) != self._partition:
             self.flush()
             time.sleep(0.002)  # Readers order partitions by timestamp, which is in milliseconds.
-            self._partition = partition
+        if partition == self._partition or not self._must_stay():
+            self._partition, self._header = partition, (COUNT, b"%d" % self._count)
         self._route_at = time.monotonic() + ROUTE_SECONDS
+
+    def _must_stay(self) -> bool:
+        """The service passes each partition's records on to the job's home by itself, so a later one could be first."""
+        if self._kind != "features" or self._partition not in self.lasts:
+            return False
+        with suppress(BrokerError), closing(ServiceGroup(self._cluster)) as service:
+            answer = service.may_be_overtaken(self._key, *self.last, self._count)
+            if answer is not None:
+                return answer
+        return len(self.lasts) > 1  # A sender may have no right to ask. One that has moved is not at home.
 
     def _put(self, value: bytes, partition: int, headers: list[tuple[str, bytes]]) -> None:
         self._confirm(MOST_RECORDS - 1, MOST_BYTES - len(value))

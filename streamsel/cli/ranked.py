@@ -53,5 +53,5 @@ def ranked_record(problem: Problem, ranking: Ranking, k: int | None) -> dict[str
         **{"seen": len(problem.names), "rows": labels.rows, "rows_left_out": problem.rows_left_out},
         "shortfall": shortfall(k, len(picks), len(problem.names)),
         "selected": [pick._asdict() for pick in picks],
-        "view": ranked_view(problem, ranking, problem.table()),
+        "view": ranked_view(problem, ranking, problem.table(), levels=problem.levels.get),
     }

@@ -47,6 +47,9 @@ class Problem:
         self.X = table.matrix if given.kept is None else table.matrix[given.kept]
         self.names, self.categorical, self.labels = table.keys, table.categorical, given.complete()
         self.rows_left_out = given.rows_left_out
+        # By position, what the codes of a column stand for, if it came with names for them.
+        stored = enumerate(table.storage) if isinstance(table.storage, list) else ()
+        self.levels: dict[Hashable, Any] = {at: it.levels for at, it in stored if getattr(it, "levels", None)}
         # Scores that a method keeps, since a row stream asks it again with a larger k.
         self.memo: dict[Hashable, Array] = {}
 

@@ -227,6 +227,46 @@ def test_the_newest_selection_wins_and_a_tombstone_hides_only_its_own(idle):
     until(lambda: shown() == 3)
 
 
+def test_a_client_overtakes_nothing_when_partitions_are_added_twice(kafka, prefix):
+    rng, cluster, sent = np.random.default_rng(1), Cluster(kafka, prefix=prefix), []
+
+    def add():
+        sent.append(values := rng.normal(size=len(Y)) + Y[:, 0] * (len(sent) % 3))
+        job.add_many(values[:, None])
+        return job.sent()
+
+    with Service(kafka, prefix, partitions=1) as service, JobClient(cluster, job_on(0, 1, 2)) as job:
+        job.open(Y)
+        job.wait(PATIENCE, closed=False)
+        service.stop(service.instances[0])
+        grow(cluster, "features", 2)
+        until(lambda: 1 in add())
+        grow(cluster, "features", 3)
+        until(lambda: add() and job._sender._count == 3)
+        assert 2 not in add()
+        service.start()
+        job.wait(PATIENCE, closed=False)
+        until(lambda: job.wait(PATIENCE, closed=False) and 2 in add())
+        (selector := StreamSelector(Y)).add_many(np.column_stack(sent))
+        found = job.wait(PATIENCE, closed=False)
+    assert (found["seen"], scores(found)) == (selector.seen, selector.scores)
+
+
+def test_a_client_that_cannot_learn_the_homes_moves_once(kafka, prefix):
+    def add():
+        job.add_many(X[:, :1])
+        return job.sent()
+
+    ensure_topics(cluster := Cluster(kafka, prefix=prefix), 1)
+    with JobClient(cluster, job_on(0, 1, 2)) as job:
+        job.open(Y)
+        grow(cluster, "features", 2)
+        until(lambda: 1 in add())
+        grow(cluster, "features", 3)
+        until(lambda: add() and job._sender._count == 3)
+        assert list(add()) == [0, 1]
+
+
 def test_a_job_goes_on_when_partitions_are_added(served):
     """It comes last, since it grows the shared topic."""
     rng, name, sent = np.random.default_rng(1), job_on(0, 1), []

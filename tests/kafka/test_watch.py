@@ -89,6 +89,16 @@ def test_each_method_is_kept_current(method):
         assert names(ranked_record(*selector.select(), 1)) == [driver]
 
 
+def test_categories_show_by_name():
+    selector = paced("omsfs", k=1, window=200)
+    learn = selector.start("job")
+    for at, city in enumerate(["Oslo", "Lima", "Lima", "Pune"] * 80):
+        learn({"noise": at % 7, "city": city}, {"returned": city == "Lima"}, 1.0)
+    (response,) = ranked_record(*selector.select(), 1)["view"]["responses"]
+    means = dict(zip(response["groups"], response["series"][0]["means"], strict=True))
+    assert (response["kind"], means) == ("levels", {"Lima": 1, "Oslo": 0, "Pune": 0})
+
+
 def test_a_service_job_keeps_its_name_and_status_shows_its_troubles(cli, kafka, prefix):
     Topic(kafka, prefix)
     old = {"v": 1, "seen": 0, "closed": False, "selected": []}
