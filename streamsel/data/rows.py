@@ -188,14 +188,15 @@ class RowBuffer:
             run = Run.of(self._vocabulary.add(keys[0]), values.reshape(len(keys), len(keys[0])))
         else:
             numbers = self._vocabulary.add(chain.from_iterable(keys))
-            used, columns = _compacted(numbers, len(self._vocabulary))
-            sizes, shape = np.fromiter(map(len, keys), np.intp, len(keys)), (len(keys), len(used))
+            sizes, shape = np.fromiter(map(len, keys), np.intp, len(keys)), (len(keys), len(self._vocabulary))
             if math.prod(shape) <= self._dense_cells:
                 X: Any = np.zeros(shape)
-                X[np.arange(len(keys)).repeat(sizes), columns] = values
+                X[np.arange(len(keys)).repeat(sizes), numbers] = values
             else:
-                X = sparse.csr_array((values, columns, np.append(0, sizes.cumsum())), shape)
-            run = Run.of(used, X)
+                # Wide starts would widen the column numbers too.
+                starts = np.append(0, sizes.cumsum()).astype(sparse.get_index_dtype(maxval=len(values)))
+                X = sparse.csr_array((values, numbers, starts), shape)
+            run = Run.of(np.arange(shape[1], dtype=np.int32), X)
         self._runs.append(run)
         self._held += len(keys)
         self._keys, self._values = [], []

@@ -1,7 +1,10 @@
 """A number for each name of a row stream, so that a window's columns are joined and ordered as arrays."""
 
-from collections.abc import Hashable, Iterable
-from itertools import compress, islice
+import struct
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, compress, islice, repeat
+from typing import Any
 
 import numpy as np
 
@@ -14,19 +17,35 @@ CHUNK = 1 << 12
 SLOTS_A_NAME = 4
 
 
-class _Numbers(dict[Hashable, int]):
-    def __missing__(self, name: Hashable) -> int:
-        number = self[name] = len(self)
-        return number
+class NamesView(Sequence[Hashable]):
+    """Some of an array of names. A list of them would visit each, wherever it lies in memory, to be made and freed."""
+
+    def __init__(self, names: Array, numbers: Array) -> None:
+        self._names, self._numbers = names, numbers
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, at: Any) -> Any:
+        numbers = self._numbers[at]
+        return NamesView(self._names, numbers) if isinstance(at, slice) else self._names.item(numbers)
+
+    def __iter__(self) -> Iterator[Hashable]:
+        chunks = (self._numbers[start : start + CHUNK] for start in range(0, len(self), CHUNK))
+        return chain.from_iterable(self._names.take(numbers).tolist() for numbers in chunks)
 
 
 class Vocabulary:
-    """Numbers names from 0 as they come."""
+    """Numbers names from 0 as they come.
+
+    While every name is a whole number that is its own hash, the hashes stand in for the names.
+    """
 
     def __init__(self, names: Iterable[Hashable] = ()) -> None:
-        self._numbers, self._order = _Numbers(), np.empty(0, np.int32)
+        self._numbers: dict[Hashable, int] = {}
         self._names, self._hashes, self._slots = np.empty(0, object), np.empty(0, np.int64), np.empty(0, np.int32)
-        self._look_up(names)
+        self._order, self._are_whole, self._are_text = np.empty(0, np.int32), True, True
+        self.add(names)
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -42,9 +61,8 @@ class Vocabulary:
         """Return the numbers of those of `names` that have one."""
         return [self._numbers[name] for name in names if name in self._numbers]
 
-    def names(self, numbers: Array) -> list[Hashable]:
-        names: list[Hashable] = self._names[numbers].tolist()
-        return names
+    def names(self, numbers: Array) -> NamesView:
+        return NamesView(self._hashes if self._are_whole else self._names, numbers)
 
     def only(self, kept: Array) -> Vocabulary:
         """Return the names that a mask keeps, numbered anew in the same order."""
@@ -54,39 +72,65 @@ class Vocabulary:
 
     def order(self) -> Array:
         """Return all the numbers, in the canonical order of their names."""
-        if len(self._order) < len(self):
+        if not len(new := np.arange(len(old := self._order), len(self), dtype=np.int32)):
+            return old
+        if self._are_whole or self._are_text:
+            names = self._hashes if self._are_whole else self._names
+            new = new[names[new].argsort() if self._are_whole else canonical_order(names[new].tolist())]
+            self._order = np.insert(old, names[: len(old)].searchsorted(names[new], sorter=old), new)
+        else:
             # The sort finds the earlier names in order, and only merges the new ones in.
-            numbers = np.append(self._order, np.arange(len(self._order), len(self), dtype=np.int32))
-            self._order = numbers[canonical_order(self.names(numbers))]
+            numbers = np.append(old, new)
+            self._order = numbers[canonical_order(list(self.names(numbers)))]
         return self._order
 
-    def _look_up(self, names: Iterable[Hashable]) -> Array:
-        before = len(self)
-        numbers = np.fromiter(map(self._numbers.__getitem__, names), np.int32)
-        if count := len(self) - before:
-            if len(self) > len(self._names):
-                self._grow(before)
-            new = map(plain_name, islice(reversed(self._numbers), count))
-            self._names[before : len(self)] = np.fromiter(new, object, count)[::-1]
+    def _look_up(self, names: list[Hashable]) -> Array:
+        known, before = self._numbers, len(self)
+        with suppress(KeyError):
+            return np.fromiter(map(known.__getitem__, names), np.int32, len(names))
+        numbers = np.fromiter(map(known.setdefault, names, map(len, repeat(known))), np.int32, len(names))
+        self._record(list(islice(reversed(known), len(self) - before))[::-1])
         return numbers
+
+    def _record(self, new: list[Hashable]) -> None:
+        """Put the latest names of the dict in the arrays."""
+        before, hashes = len(self) - len(new), list(map(hash, new))
+        if len(self) > len(self._names):
+            self._grow(before)
+        if not (kinds := set(map(type, new))) <= {str, int}:
+            kinds = set(map(type, new := list(map(plain_name, new))))
+        self._are_whole &= kinds == {int} and hashes == new
+        self._are_text &= kinds == {str}
+        self._names[before : len(self)] = np.fromiter(new, object, len(new))
+        self._cache(np.arange(before, len(self)), np.array(hashes, np.int64))
 
     def _recall(self, names: list[Hashable]) -> Array:
         """Ask a direct-mapped cache first. A dict waits for memory name by name, where an array's reads overlap."""
-        hashes = np.fromiter(map(hash, names), np.int64, len(names))
-        numbers = self._slots[hashes % len(self._slots)]
-        hits = self._hashes[numbers] == hashes
-        if self.names(numbers[hits]) != list(compress(names, hits.tolist())):  # Two names have one hash.
-            hits[:] = False
-        misses = np.flatnonzero(~hits)
-        numbers[misses] = found = self._look_up(map(names.__getitem__, misses.tolist()))
-        self._hashes[found], self._slots[hashes[misses] % len(self._slots)] = hashes[misses], found
+        whole = _as_whole(names) if self._are_whole else None
+        hashes = np.fromiter(map(hash, names), np.int64, len(names)) if whole is None else whole
+        numbers = self._slots.take(hashes % len(self._slots))
+        hits = self._hashes.take(numbers) == hashes
+        if whole is None and self._names.take(numbers[hits]).tolist() != list(compress(names, hits.tolist())):
+            hits[:] = False  # Two names have one hash.
+        if len(misses := np.flatnonzero(~hits)):
+            numbers[misses] = found = self._look_up(list(map(names.__getitem__, misses.tolist())))
+            self._cache(found, hashes[misses])
         return numbers
+
+    def _cache(self, numbers: Array, hashes: Array) -> None:
+        self._hashes[numbers], self._slots[hashes % len(self._slots)] = hashes, numbers
 
     def _grow(self, count: int) -> None:
         """Double the room, and keep what is known of the first `count` names."""
-        room = 2 * len(self) - count
-        self._names = np.append(self._names[:count], np.empty(room, object))
-        # No hash is -1.
-        self._hashes = np.append(hashes := self._hashes[:count], np.full(room, -1))
-        self._slots = np.zeros(SLOTS_A_NAME * len(self._names) + 1, np.int32)
-        self._slots[hashes % len(self._slots)] = np.arange(count)
+        names, hashes, room = self._names[:count], self._hashes[:count], 2 * len(self)
+        self._names, self._hashes = np.empty(room, object), np.zeros(room, np.int64)
+        self._names[:count], self._slots = names, np.zeros(SLOTS_A_NAME * room + 1, np.int32)
+        self._cache(np.arange(count), hashes)
+
+
+def _as_whole(names: list[Hashable]) -> Array | None:
+    """Unlike numpy, struct refuses a fraction, and text that looks like a number."""
+    try:
+        return np.frombuffer(struct.pack(f"{len(names)}q", *names), np.int64)
+    except struct.error:
+        return None

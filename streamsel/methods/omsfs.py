@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, count
 
 from streamsel.core.selector import StreamSelector
 from streamsel.core.settings import ALPHA
@@ -22,14 +22,14 @@ def omsfs(
     selector = StreamSelector(problem.labels, k, rule, alpha=alpha, delta=delta)
     selector.logs_notices, problem.target = False, selector.target
     order: Sequence[int] = range(len(problem.names))
-    if len(pin):
+    if moves := list(pin) != list(order[: len(pin)]):
         order = list(dict.fromkeys([*pin, *order]))
     # Reasons and notices name other features, so the selector gets the real names.
-    names = [problem.names[column] for column in order] if len(pin) else problem.names
-    table = replace(problem.table(order if len(pin) else None), names=names)
+    names = [problem.names[column] for column in order] if moves else problem.names
+    table = replace(problem.table(order if moves else None), names=names)
     decisions = selector.add_many(table, pin=[problem.names[column] for column in pin])
-    kept = selector.scores
-    places = {problem.names[column]: column for column in compress(order, map(kept.__contains__, names))}
+    arrivals = compress(count(), map(selector.scores.__contains__, names))
+    places = {names[at]: order[at] for at in arrivals}
 
     keys = problem.names  # Not the problem itself, which would keep its table alive.
 
