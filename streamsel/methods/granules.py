@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamsel._jit import kernel
+from streamsel.core.blocks import by_columns
+from streamsel.core.threads import in_order
 from streamsel.data.streams import Array
 from streamsel.methods.margins import UNKNOWN
 
@@ -15,7 +17,22 @@ from streamsel.methods.margins import UNKNOWN
 SLACK = 1e-9
 DECIMALS = 12
 MOST_SHORT = np.iinfo(np.uint16).max
+SORTED_CELLS = 1 << 18
 LOW, HIGH, PLACE, ORDER = range(4)
+
+
+class Ranked(NamedTuple):
+    """Each feature's values, and its rows in their order. All clusters of labels share them."""
+
+    columns: Array
+    orders: Array
+
+    @classmethod
+    def of(cls, values: Array) -> Ranked:
+        columns = by_columns(values)
+        parts = np.array_split(columns, columns.size // SORTED_CELLS + 1)
+        kind = np.uint16 if len(values) <= MOST_SHORT else np.uint32
+        return cls(columns, np.concatenate(list(in_order(lambda part: part.argsort().astype(kind), parts))))
 
 
 class Granules(NamedTuple):
@@ -26,18 +43,17 @@ class Granules(NamedTuple):
     logs: Array
 
     @classmethod
-    def of(cls, values: Array, nominal: Array, weights: Array, margins: Array) -> Granules:
+    def of(cls, ranked: Ranked, nominal: Array, weights: Array, margins: Array) -> Granules:
         """A row's neighbours on a feature are the rows whose weighted difference is within its margin."""
-        count, width = values.shape
-        runs = np.empty((width, 4, count), np.uint16 if count <= MOST_SHORT else np.uint32)
-        for feature, weight in enumerate(weights):
+        width, count = ranked.orders.shape
+        runs = np.empty((width, 4, count), ranked.orders.dtype)
+        runs[:, ORDER] = ranked.orders
+        logs = np.log(np.maximum(np.arange(count + 1), 1) / count)
+        for feature, (column, weight) in enumerate(zip(ranked.columns, weights, strict=True)):
             reach = margins / weight + SLACK if weight else np.full(count, np.inf)
             if nominal[feature]:
                 reach = np.where(reach >= 1, np.inf, 0.0)
-            column = np.ascontiguousarray(values[:, feature])
-            runs[feature, ORDER] = order = column.argsort()
-            _bisect_runs(column, column[order], reach, runs[feature])
-        logs = np.log(np.maximum(np.arange(count + 1), 1) / count)
+            _bisect_runs(column, column.take(runs[feature, ORDER]), reach, runs[feature])
         return cls(runs, -logs[runs[:, HIGH] - runs[:, LOW]].mean(axis=1), logs)
 
     def label_information(self, Y: Array) -> Array:

@@ -12,7 +12,7 @@ from streamsel.core.threads import in_order
 from streamsel.data.streams import Array
 from streamsel.methods import check_rows
 from streamsel.methods.clusters import label_clusters, label_significance, turns
-from streamsel.methods.granules import Granules
+from streamsel.methods.granules import Granules, Ranked
 from streamsel.methods.margins import UNKNOWN, coefficients, feature_weights, margins
 from streamsel.methods.novelty import Novelty
 from streamsel.methods.problem import Problem, Ranking
@@ -24,6 +24,9 @@ SHORTLIST = 300
 MOST_WITHOUT_K = 100
 # The spectrum costs the cube of the labels.
 MOST_LABELS = 2000
+LOOK_AHEAD = 32
+# Comparing a candidate with more picks than this is worth a thread.
+FAR_BEHIND = 32
 
 
 class Step(NamedTuple):
@@ -74,6 +77,15 @@ def shortlist(problem: Problem, k: int | None) -> tuple[Array, list[str]]:
     return columns, [notice] * (len(pool) > len(columns))
 
 
+class Entry(NamedTuple):
+    """A candidate in a heap: -J and its novelty, beside the first `seen` picks."""
+
+    score: float
+    feature: int
+    novelty: float
+    seen: int
+
+
 class Queue:
     """Lazy greedy selection for one cluster. A pick can only lower J, so a candidate is updated when it comes first."""
 
@@ -84,10 +96,10 @@ class Queue:
         self.novelty, self.size = Novelty(granules), len(names)
         self.labels = [names[label] for label in best]
         self.relevance = (weighted.max(axis=1) * information[np.arange(len(best)), best]).tolist()
-        self.heap = sorted((-relevance, feature, 1.0, 0) for feature, relevance in enumerate(self.relevance))
+        self.heap = sorted(Entry(-relevance, feature, 1.0, 0) for feature, relevance in enumerate(self.relevance))
 
-    def best(self, picked: list[int]) -> Step:
-        """Return the best candidate that is not among `picked`, a list that only grows."""
+    def best(self, picked: list[int], places: int) -> Step:
+        """Return the best candidate that is not among `picked`, a list that only grows, to at most `places`."""
         for pick in picked[len(self.novelty.picked) :]:
             self.novelty.add(pick)
         taken = set(picked)
@@ -98,10 +110,26 @@ class Queue:
             elif seen == len(picked) or not score:
                 return Step(feature, abs(score), self.labels[feature], novelty)
             else:
-                # Many picks at once are cheaper, but a redundant candidate sinks after a few.
-                stop = min(max(4 * seen, 8), len(picked))
-                novelty = min(novelty, self.novelty.least(feature, seen, stop))
-                heapq.heapreplace(self.heap, (-self.relevance[feature] * novelty, feature, novelty, stop))
+                # With few places left, work on those further down would be lost.
+                ahead = min(LOOK_AHEAD, (places - len(picked)) // 2) if len(picked) - seen > FAR_BEHIND else 0
+                for entry in in_order(self._updated, self._pop_stale(taken, ahead)):
+                    heapq.heappush(self.heap, entry)
+
+    def _pop_stale(self, taken: set[int], ahead: int) -> list[Entry]:
+        """Pop the first candidate and, as work for other cores, those of the next `ahead` that are far behind."""
+        stale = [heapq.heappop(self.heap)]
+        for entry in [heapq.heappop(self.heap) for _ in range(min(ahead, len(self.heap)))]:
+            if entry.score and entry.feature not in taken and len(taken) - entry.seen > FAR_BEHIND:
+                stale.append(entry)
+            else:
+                heapq.heappush(self.heap, entry)
+        return stale
+
+    def _updated(self, entry: Entry) -> Entry:
+        # Many picks at once are cheaper, but a redundant candidate sinks after a few.
+        stop = min(max(8 * entry.seen, 8), len(self.novelty.picked))
+        novelty = min(entry.novelty, self.novelty.least(entry.feature, entry.seen, stop))
+        return Entry(-self.relevance[entry.feature] * novelty, entry.feature, novelty, stop)
 
 
 def cluster_queues(problem: Problem, rows: Array, columns: Array, labels: Array, count: int) -> list[Queue]:
@@ -114,12 +142,13 @@ def cluster_queues(problem: Problem, rows: Array, columns: Array, labels: Array,
     )
     if given.unknown is not None:
         Y[given.unknown[np.ix_(rows, labels)]] = UNKNOWN
-    sizes = coefficients(values, nominal, Y)
+    sizes, ranked = coefficients(values, nominal, Y), Ranked.of(values)
 
     def queue(cluster: Array) -> Queue:
         significance = label_significance(graph[np.ix_(cluster, cluster)])
         weights = feature_weights(sizes[:, cluster], significance)
-        granules = Granules.of(values, nominal, weights, margins(values, nominal, weights, Y[:, cluster], significance))
+        reaches = margins(values, nominal, weights, Y[:, cluster], significance)
+        granules = Granules.of(ranked, nominal, weights, reaches)
         return Queue(granules, Y[:, cluster], significance, [given.names[label] for label in labels[cluster]])
 
     return list(in_order(queue, label_clusters(graph, count)))
@@ -131,7 +160,7 @@ def round_robin(queues: list[Queue], places: int, fill: bool) -> list[Step]:
     for turn in turns([queue.size for queue in queues], places):
         picked = [pick.feature for pick in picks]
         for queue in queues[turn:] + queues[:turn]:
-            if (pick := queue.best(picked)).score:
+            if (pick := queue.best(picked, places)).score:
                 break
         if not pick.score and picks and not fill:
             break

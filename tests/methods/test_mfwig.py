@@ -10,7 +10,7 @@ from scipy import sparse
 from streamsel.core.graph import label_graph
 from streamsel.methods import margins as margins_module
 from streamsel.methods.clusters import label_clusters, label_significance, turns
-from streamsel.methods.granules import Granules
+from streamsel.methods.granules import Granules, Ranked
 from streamsel.methods.margins import coefficients, feature_weights, margins
 from streamsel.methods.mfwig import SHORTLIST, mfwig
 from streamsel.methods.novelty import LANES, Novelty
@@ -130,7 +130,9 @@ def test_equals_the_slow_reference(seed, k, clusters, rows):
     assert len(ranking.reasons) == len(columns)
 
 
-def test_margins_do_not_depend_on_the_blocks(monkeypatch):
+@pytest.mark.parametrize("nearest", [1, 3, 100])
+def test_margins_do_not_depend_on_the_blocks_or_the_rows_kept_near(monkeypatch, nearest):
+    monkeypatch.setattr(margins_module, "NEAREST", nearest)
     X, Y, nominal = mixed(0)
     arguments = X, nominal, np.linspace(0.5, 1.5, 7), Y, np.full(4, 0.25)
     monkeypatch.setattr(margins_module, "BLOCK_CELLS", 7 * len(X))
@@ -141,7 +143,7 @@ def test_margins_do_not_depend_on_the_blocks(monkeypatch):
 @pytest.mark.parametrize("rows", [63, 2047, 2048, 2200])
 def test_novelty_equals_that_of_plain_intersections(rows, dtype):
     X, _, nominal = mixed(rows, rows)
-    granules = Granules.of(X, nominal, np.ones(7), np.random.default_rng(0).exponential(0.5, rows))
+    granules = Granules.of(Ranked.of(X), nominal, np.ones(7), np.random.default_rng(0).exponential(0.5, rows))
     granules = granules._replace(runs=granules.runs.astype(dtype))
     near = [(low[:, None] <= place) & (place < high[:, None]) for low, high, place, _ in granules.runs]
     joint = np.array([-np.log((near[2] & other).mean(axis=1)).mean() for other in near])
@@ -153,7 +155,17 @@ def test_novelty_equals_that_of_plain_intersections(rows, dtype):
         assert least_novelty(granules, 2, picks) == pytest.approx(expected[least], abs=1e-11)
 
 
-def test_many_picks_equal_the_slow_reference():
+@pytest.mark.parametrize("rows", [300, 662, 1999])
+def test_a_copy_is_not_new_however_little_entropy_it_has(rows):
+    X, reaches = np.zeros((rows, 2)), np.ones(rows)
+    X[0], reaches[1] = 1, 0
+    granules = Granules.of(Ranked.of(X), np.zeros(2, bool), np.ones(2), reaches)
+    assert least_novelty(granules, 0, [1]) == 0
+
+
+@pytest.mark.parametrize("far_behind", [2, 32])
+def test_many_picks_equal_the_slow_reference(monkeypatch, far_behind):
+    monkeypatch.setattr("streamsel.methods.mfwig.FAR_BEHIND", far_behind)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(24, 4)) @ rng.normal(size=(4, 40)) + rng.normal(size=(24, 40))
     Y = X[:, :3] > 0
@@ -173,7 +185,7 @@ def test_worked_example():
     weights = np.array([1.5, 0.5])
     reaches = margins(X, nominal, weights, Y, one)
     assert reaches.tolist() == [1, 1, 1, 1]
-    granules = Granules.of(X, nominal, weights, reaches)
+    granules = Granules.of(Ranked.of(X), nominal, weights, reaches)
     assert granules.entropies == pytest.approx([math.log(2), 0])
     # Two rows of a neighbourhood agree. Chance gives a mean of 4/3 and a variance of 2/9.
     assert granules.label_information(Y).ravel() == pytest.approx([math.log(2 / (4 / 3)) + 1 / 16, 0])

@@ -9,7 +9,7 @@ from scipy import sparse
 from streamsel.data.targets import as_targets
 from streamsel.methods import rank
 from streamsel.methods.fisher_score import fisher_scores
-from streamsel.methods.granules import Granules
+from streamsel.methods.granules import Granules, Ranked
 from streamsel.methods.label_pairs import label_pairs
 from streamsel.methods.margins import UNKNOWN, coefficients, margins
 from streamsel.methods.problem import Problem
@@ -76,10 +76,10 @@ def test_margins_and_granules_see_a_label_as_if_its_rows_were_all(seed):
     X, Y, known = holed(seed)
     nominal, weights, coded = np.zeros(4, bool), np.ones(4), np.where(known, Y, UNKNOWN)
     reaches = np.random.default_rng(seed).random(len(X)) / 3
-    information = Granules.of(X, nominal, weights, reaches).label_information(coded)
+    information = Granules.of(Ranked.of(X), nominal, weights, reaches).label_information(coded)
     for label, rows in enumerate(known.T):
         own, one = Y[rows][:, [label]], np.ones(1)
-        alone = Granules.of(X[rows], nominal, weights, reaches[rows]).label_information(own)
+        alone = Granules.of(Ranked.of(X[rows]), nominal, weights, reaches[rows]).label_information(own)
         assert information[:, [label]] == pytest.approx(alone * rows.mean(), abs=1e-9)
         found = margins(X, nominal, weights, coded[:, [label]], one)
         assert found[rows] == pytest.approx(margins(X[rows], nominal, weights, own, one))
