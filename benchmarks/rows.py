@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from river import datasets, evaluate, feature_selection, linear_model, metrics, multioutput, optim, preprocessing, stats
 
+from benchmarks.cases import Case, dict_rows, table
 from benchmarks.common import best_times, data_path, heading, row
 from streamsel import IGMRMR, MFWIG, OMSFS, FisherNRS
 from streamsel.connectors import iter_arff_rows
@@ -47,6 +48,18 @@ def speed():
         )
         rates = (f"{len(rows) / seconds:,.0f}" for seconds in (ours, theirs))
         row(name, sum(len(x) for x, _ in rows) // len(rows), len(rows[0][1]), *rates, f"{theirs / ours:.1f}")
+
+
+def vocabulary():
+    def seconds(width, spell):
+        rows = dict_rows(Case("", *table(2000, width, density=5000 / width)), 2000)
+        rows = [({spell(name): value for name, value in x.items()}, y) for x, y in rows]
+        return best_times(partial(transform_then_learn, partial(OMSFS, 50), rows), repeats=2)[0]
+
+    heading("Seconds for 2,000 rows of 5,000 values", "names", "of 10,000", "of 1,000,000", "ratio")
+    for spell in (int, str):
+        few, many = seconds(10_000, spell), seconds(1_000_000, spell)
+        row(spell.__name__, few, many, f"{many / few:.1f}")
 
 
 def pipelines():
@@ -107,6 +120,7 @@ def memory():
 
 def main():
     speed()
+    vocabulary()
     pipelines()
     linear_models()
     turnover()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress, count
 
 from streamsel.core.selector import StreamSelector
 from streamsel.core.settings import ALPHA
@@ -28,8 +27,7 @@ def omsfs(
     names = [problem.names[column] for column in order] if moves else problem.names
     table = replace(problem.table(order if moves else None), names=names)
     decisions = selector.add_many(table, pin=[problem.names[column] for column in pin])
-    arrivals = compress(count(), map(selector.scores.__contains__, names))
-    places = {names[at]: order[at] for at in arrivals}
+    places = {name: order[member.arrival - 1] for name, member in selector._members.by_name.items()}
 
     keys = problem.names  # Not the problem itself, which would keep its table alive.
 

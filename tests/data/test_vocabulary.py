@@ -5,6 +5,7 @@ import pytest
 
 from streamsel.data import vocabulary
 from streamsel.data.rows import RowBuffer
+from streamsel.data.scalars import canonical_order, plain_name
 from streamsel.data.vocabulary import Vocabulary
 
 
@@ -17,8 +18,19 @@ def test_names_are_numbered_as_by_a_dict_even_if_they_share_a_hash(monkeypatch, 
     for _ in range(20):
         names = [spell(n) for n in rng.integers(400, size=70).tolist()]
         assert known.add(names).tolist() == [slow.setdefault(name, len(slow)) for name in names]
-        assert known.names(known.order()) == sorted(slow, key=repr if type(names[0]) is tuple else None)
+        assert list(known.names(known.order())) == sorted(slow, key=repr if type(names[0]) is tuple else None)
         known = pickle.loads(pickle.dumps(known))
+
+
+@pytest.mark.parametrize("spell", [int, str])
+@pytest.mark.parametrize("odd", [-1, -2, 2**61, 2**70, 3.0, 3.5, True, np.int64(99), "3", "3\0", "\ud800", (3,), None])
+def test_an_odd_name_among_many_of_one_kind(monkeypatch, spell, odd):
+    monkeypatch.setattr(vocabulary, "MANY_NAMES", 1)
+    known, slow, usual = Vocabulary(), {}, [spell(n) for n in range(20, 1, -1)]
+    for names in usual[:9], usual, [odd, *usual], [*usual, odd, -2, -1]:
+        assert known.add(names).tolist() == [slow.setdefault(name, len(slow)) for name in names]
+        plain = list(map(plain_name, slow))
+        assert list(map(repr, known.names(known.order()))) == [repr(plain[at]) for at in canonical_order(plain)]
 
 
 def test_names_leave_with_their_rows():
@@ -28,5 +40,5 @@ def test_names_leave_with_their_rows():
         assert len(rows._vocabulary) <= 2 * 21
     table = rows.table(["word495", "word001"], ["pinned"])
     kept = [495, *range(490, 495), *range(496, 500)]
-    assert table.names == ["pinned", "word495", "always", *(f"word{at}" for at in kept[1:])]
+    assert list(table.names) == ["pinned", "word495", "always", *(f"word{at}" for at in kept[1:])]
     assert table.matrix.sum(axis=0).tolist() == [0, 495, 10, *kept[1:]]

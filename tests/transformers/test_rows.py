@@ -218,7 +218,7 @@ def test_the_window_holds_exactly_the_last_rows_and_stays_sparse():
         window.append({count: count + 1.0, "zero": 0}, count % 2)
         if count % 4 == 1:
             problem = window.problem()
-            assert problem.names == list(range(max(count - 6, 0), count + 1))
+            assert list(problem.names) == list(range(max(count - 6, 0), count + 1))
     assert sparse.issparse(problem.X)
     assert (problem.X.toarray() == np.diag(np.arange(24, 31))).all()
 
