@@ -20,8 +20,6 @@ from streamsel.data.streams import Array, Categorical
 
 # Text such as "1.2" that repeats, and has no more values than this, is a code.
 MOST_DECIMAL_CODES = 20
-# A column of a few categories shows them all in about this many rows.
-FIRST_ROWS = 64
 
 
 class Values(NamedTuple):
@@ -181,17 +179,21 @@ def _from_pandas(array: Any) -> tuple[Values, bool]:
 
 def _renumbered(codes: Array, levels: list[Any]) -> Values:
     """Number the levels in use in order of appearance, in no wider a type than that needs. -1 is missing."""
-    order = [code for code in dict.fromkeys(codes[:FIRST_ROWS].tolist()) if code >= 0]
-    if len(order) < len(levels):
-        firsts = np.full(len(levels) + 1, len(codes))
+    if codes.itemsize == 1:  # Bytes are searched and translated several times as fast as an array.
+        text = codes.tobytes()
+        has_gaps = b"\xff" in text
+        order = sorted(filter(text.__contains__, range(len(levels))), key=text.find)
+        numbers = np.frombuffer(text.translate(bytes.maketrans(bytes(order), bytes(range(len(order))))), codes.dtype)
+    else:
+        firsts, places = np.full(len(levels) + 1, len(codes)), np.full(len(levels) + 1, -1, codes.dtype)
         np.minimum.at(firsts, codes.astype(np.intp), np.arange(len(codes)))
         order = np.argsort(firsts[:-1])[: np.count_nonzero(firsts[:-1] < len(codes))].tolist()
-    if codes.min(initial=0) < 0:
-        places = np.full(len(levels) + 1, np.nan, np.promote_types(codes.dtype, np.float32))
-    else:
-        places = np.empty(len(levels), codes.dtype)
-    places[order] = range(len(order))
-    return Values(len(codes), places.take(codes), levels=[plain_name(levels[at]) for at in order])
+        places[order] = range(len(order))
+        numbers, has_gaps = places.take(codes), firsts[-1] < len(codes)
+    if has_gaps:
+        numbers = numbers.astype(np.promote_types(codes.dtype, np.float32))
+        numbers[codes < 0] = np.nan
+    return Values(len(codes), numbers, levels=[plain_name(levels[at]) for at in order])
 
 
 def _from_polars(series: Any) -> tuple[Values, bool]:

@@ -88,7 +88,8 @@ class Vocabulary:
         known, before = self._numbers, len(self)
         with suppress(KeyError):
             return np.fromiter(map(known.__getitem__, names), np.int32, len(names))
-        numbers = np.fromiter(map(known.setdefault, names, map(len, repeat(known))), np.int32, len(names))
+        sizes = map(len, repeat(known, len(names)))  # Read name by name, so a new one gets the next number.
+        numbers = np.fromiter(map(known.setdefault, names, sizes, strict=True), np.int32, len(names))
         self._record(list(islice(reversed(known), len(self) - before))[::-1])
         return numbers
 

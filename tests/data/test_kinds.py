@@ -79,6 +79,16 @@ def test_codes_that_repeat_are_categories(spell):
     assert set(as_vector([spell(step % 9) for step in STEPS]).levels) == set(map(spell, range(9)))
 
 
+@pytest.mark.parametrize("least", [-1, 0])
+@pytest.mark.parametrize("levels", [1, 6, 126, 300])
+def test_pandas_categories_are_numbered_as_they_come(levels, least):
+    codes = np.random.default_rng(0).integers(least, levels, 80)
+    series = pd.Series(pd.Categorical.from_codes(codes, [f"level {at}" for at in range(levels)]))
+    found, expected = as_vector(series), as_vector(series.tolist())
+    assert found.levels == expected.levels
+    assert np.array_equal(found.values, expected.values, equal_nan=True)
+
+
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_categorical_type_keeps_measurements_as_categories(library):
     texts = spelled(str)
