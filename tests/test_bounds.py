@@ -16,6 +16,7 @@ CHECKED = {
     "core/test_state.py": "fuzzed",
     "data/test_sparse.py": "",
     "data/test_tools.py": "partly_sparse",
+    "data/test_vocabulary.py": "odd_name",
     "evaluation/test_mlknn.py": "twin or fewer_rows",
     "messages/test_fuzz.py": "fuzzed",
     "methods": "slow or worked or degenerate or nothing_in_it or side_by_side or test_partly_known or test_scaled",

@@ -103,10 +103,13 @@ def plain_name(name: Any) -> Hashable:
     return plain
 
 
-def canonical_order(names: list[Any]) -> list[int]:
-    """Return the places of plain names, sorted whatever their types, so that the order of a dict never matters."""
+def canonical_order(names: list[Any], guess: list[int] | None = None) -> list[int]:
+    """Return the places of plain names, sorted whatever their types, so that the order of a dict never matters.
+
+    A `guess` at the result that is mostly right saves work.
+    """
     keys = names if set(map(type, names)) in ({str}, {int}) else list(map(_place, names))
-    return sorted(range(len(keys)), key=keys.__getitem__)
+    return sorted(guess or range(len(keys)), key=keys.__getitem__)
 
 
 def _place(name: Hashable) -> tuple[int, Any]:

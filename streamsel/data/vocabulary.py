@@ -15,6 +15,8 @@ from streamsel.data.streams import Array
 MANY_NAMES = 1 << 16
 CHUNK = 1 << 12
 SLOTS_A_NAME = 4
+# Up to this share of new names, a search for each one's place is cheaper than a merge.
+FEW_NEW = 0.08
 
 
 class NamesView(Sequence[Hashable]):
@@ -38,13 +40,15 @@ class NamesView(Sequence[Hashable]):
 class Vocabulary:
     """Numbers names from 0 as they come.
 
-    While every name is a whole number that is its own hash, the hashes stand in for the names.
+    While every name is a whole number that is its own hash, the hashes stand in for the names. Many strings are
+    looked up by their spellings.
     """
 
     def __init__(self, names: Iterable[Hashable] = ()) -> None:
         self._numbers: dict[Hashable, int] = {}
         self._names, self._hashes, self._slots = np.empty(0, object), np.empty(0, np.int64), np.empty(0, np.int32)
         self._order, self._are_whole, self._are_text = np.empty(0, np.int32), True, True
+        self._spellings: Any = None
         self.add(names)
 
     def __len__(self) -> int:
@@ -74,14 +78,14 @@ class Vocabulary:
         """Return all the numbers, in the canonical order of their names."""
         if not len(new := np.arange(len(old := self._order), len(self), dtype=np.int32)):
             return old
-        if self._are_whole or self._are_text:
+        if self._are_whole or (self._are_text and len(new) < FEW_NEW * len(old)):
             names = self._hashes if self._are_whole else self._names
             new = new[names[new].argsort() if self._are_whole else canonical_order(names[new].tolist())]
             self._order = np.insert(old, names[: len(old)].searchsorted(names[new], sorter=old), new)
         else:
             # The sort finds the earlier names in order, and only merges the new ones in.
-            numbers = np.append(old, new)
-            self._order = numbers[canonical_order(list(self.names(numbers)))]
+            order = canonical_order(self._names[: len(self)].tolist(), np.append(old, new).tolist())
+            self._order = np.array(order, np.int32)
         return self._order
 
     def _look_up(self, names: list[Hashable]) -> Array:
@@ -106,17 +110,32 @@ class Vocabulary:
         self._cache(np.arange(before, len(self)), np.array(hashes, np.int64))
 
     def _recall(self, names: list[Hashable]) -> Array:
-        """Ask a direct-mapped cache first. A dict waits for memory name by name, where an array's reads overlap."""
+        """Ask a cache first. A dict waits for memory name by name, where an array's reads overlap."""
+        if self._are_text and self._spell_new():
+            return self._completed(self._spellings.find(names), names)
         whole = _as_whole(names) if self._are_whole else None
         hashes = np.fromiter(map(hash, names), np.int64, len(names)) if whole is None else whole
         numbers = self._slots.take(hashes % len(self._slots))
         hits = self._hashes.take(numbers) == hashes
         if whole is None and self._names.take(numbers[hits]).tolist() != list(compress(names, hits.tolist())):
             hits[:] = False  # Two names have one hash.
-        if len(misses := np.flatnonzero(~hits)):
-            numbers[misses] = found = self._look_up(list(map(names.__getitem__, misses.tolist())))
-            self._cache(found, hashes[misses])
+        numbers = self._completed(np.where(hits, numbers, -1), names)
+        self._cache(numbers[~hits], hashes[~hits])
         return numbers
+
+    def _completed(self, numbers: Array, names: list[Hashable]) -> Array:
+        """Ask the dict for the names that a cache lacks."""
+        misses = np.flatnonzero(numbers < 0)
+        numbers[misses] = self._look_up(list(map(names.__getitem__, misses.tolist())))
+        return numbers
+
+    def _spell_new(self) -> bool:
+        """Bring the spellings up to date, and tell whether they hold every name."""
+        from streamsel.data.spellings import Spellings  # It loads numba, which a client of the service never needs.
+
+        spellings = self._spellings = self._spellings or Spellings()
+        self._are_text = spellings.extend(self._names[spellings.count : len(self)].tolist())
+        return self._are_text
 
     def _cache(self, numbers: Array, hashes: Array) -> None:
         self._hashes[numbers], self._slots[hashes % len(self._slots)] = hashes, numbers

@@ -6,6 +6,7 @@ import pytest
 from streamsel.data import vocabulary
 from streamsel.data.rows import RowBuffer
 from streamsel.data.scalars import canonical_order, plain_name
+from streamsel.data.spellings import UNKNOWN, Spellings
 from streamsel.data.vocabulary import Vocabulary
 
 
@@ -31,6 +32,16 @@ def test_an_odd_name_among_many_of_one_kind(monkeypatch, spell, odd):
         assert known.add(names).tolist() == [slow.setdefault(name, len(slow)) for name in names]
         plain = list(map(plain_name, slow))
         assert list(map(repr, known.names(known.order()))) == [repr(plain[at]) for at in canonical_order(plain)]
+
+
+def test_spellings_are_found_as_in_a_dict():
+    rng, spellings, slow = np.random.default_rng(0), Spellings(), {}
+    for _ in range(20):
+        names = ["".join(rng.choice(list("abé"), size)) for size in rng.integers(6, size=30)]
+        new = [name for name in dict.fromkeys(names[:15]) if name not in slow]
+        slow |= {name: len(slow) + at for at, name in enumerate(new)}
+        assert spellings.extend(new)
+        assert spellings.find(names).tolist() == [slow.get(name, UNKNOWN) for name in names]
 
 
 def test_names_leave_with_their_rows():
