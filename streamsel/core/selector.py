@@ -203,6 +203,11 @@ class StreamSelector:
         return list(self.scores)
 
     @property
+    def arrivals(self) -> dict[Hashable, int]:
+        """Each member's place in the stream, from 1."""
+        return {name: member.arrival for name, member in self._members.by_name.items()}
+
+    @property
     def reserve(self) -> list[Hashable]:
         """The runners-up that may come back, in order of arrival."""
         return list(self._members.reserve)

@@ -27,7 +27,7 @@ def omsfs(
     names = [problem.names[column] for column in order] if moves else problem.names
     table = replace(problem.table(order if moves else None), names=names)
     decisions = selector.add_many(table, pin=[problem.names[column] for column in pin])
-    places = {name: order[member.arrival - 1] for name, member in selector._members.by_name.items()}
+    places = {name: order[arrival - 1] for name, arrival in selector.arrivals.items()}
 
     keys = problem.names  # Not the problem itself, which would keep its table alive.
 
