@@ -2,8 +2,10 @@
 
 import gc
 import tracemalloc
+from functools import partial
 
 import numpy as np
+from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn.feature_selection import chi2
 
@@ -30,7 +32,18 @@ def main():
     (fastcan,) = best_times(lambda: by_fastcan(X, Y, 50), repeats=1)
     for order in "CF":
         dense_case(np.asarray(X, order=order), Y, f"5,000 x 5,000, 30 labels, {order} order", fastcan)
+    tall(rng)
     memory(rng)
+
+
+def tall(rng):
+    """Many drivers on many rows, where each change of the members is dear."""
+    X = rng.normal(size=(50, 1_000_000)).T
+    amount = X[:, :40:2] @ rng.normal(size=20) + X[:, 0] * X[:, 2] + rng.logistic(size=len(X))
+    for name, y, model in ("a label", amount > 1, LGBMClassifier), ("a number", amount, LGBMRegressor):
+        works = lambda y=y: StreamSelector(y).add_many(X), partial(model(verbose=-1).fit, X, y)
+        ours, theirs = best_times(*works, repeats=2)
+        line(f"1,000,000 x 50, 20 drivers, {name}", ours, "LightGBM", theirs)
 
 
 def dense_case(X, Y, case, fastcan):

@@ -10,11 +10,7 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl import SASL_MECHANISMS
-from kafka.net.transport import KafkaTCPTransport
-from kafka.protocol.frame import KafkaBytes
-from kafka.protocol.parser import KafkaProtocol
 
-READ_BYTES = 1 << 20
 # The names that `sasl_mechanism` takes are listed only in the network layer, where plugins add theirs.
 MECHANISMS: Collection[str] = SASL_MECHANISMS
 
@@ -49,37 +45,6 @@ class _PartitionRecords(Fetcher.PartitionRecords):
     def _contains_abort_marker(self, batch: Any) -> bool:
         inner: Any = super()
         return bool(batch.is_control_batch and batch.records_count and inner._contains_abort_marker(batch))
-
-
-class _Frame(KafkaBytes):
-    """kafka-python copies the body of a response twice, only to take a view of it."""
-
-    def read(self, nbytes: int | None = None) -> Any:
-        inner: Any = super()
-        return memoryview(self)[inner.tell() :] if nbytes is None else inner.read(nbytes)
-
-
-class _ResponseParser(KafkaProtocol):
-    def _process_response(self, read_buffer: Any) -> Any:
-        inner: Any = super()
-        read_buffer.__class__ = _Frame
-        return inner._process_response(read_buffer)
-
-
-class _Transport(KafkaTCPTransport):
-    """kafka-python reads 4 kB at a time, and after each read waits for the GIL while another thread is at work."""
-
-    def _sock_recv(self) -> tuple[bytes, KafkaError | None]:
-        inner: Any = self
-        # The connection makes its parser after it takes this transport.
-        inner._protocol.parser.__class__ = _ResponseParser
-        try:
-            data = inner._sock.recv(READ_BYTES)
-        except BlockingIOError:
-            return b"", None
-        except OSError as error:
-            return b"", KafkaConnectionError(error)
-        return data, None if data else KafkaConnectionError("socket disconnected")
 
 
 class Producer(KafkaProducer):
@@ -141,7 +106,7 @@ class Attempt[Client: (KafkaAdminClient, KafkaConsumer, KafkaProducer)]:
 
     def _watched_network(self, **settings: Any) -> Any:
         self._network = (_ProducerNetwork if self._kind is Producer else KafkaNetClient)(**settings)
-        connect, build = self._network._manager.get_connection, self._network._manager._build_transport
+        connect = self._network._manager.get_connection
 
         def watched(*args: Any, **options: Any) -> Any:
             if self.failure is not None and self._is_final(self.failure):
@@ -150,13 +115,7 @@ class Attempt[Client: (KafkaAdminClient, KafkaConsumer, KafkaProducer)]:
             connection.init_future.add_errback(self._failed)
             return connection
 
-        async def transport(*args: Any, **options: Any) -> Any:
-            made = await build(*args, **options)
-            if type(made) is KafkaTCPTransport:  # TLS gives at most 16 kB at a time in any case.
-                made.__class__ = _Transport
-            return made
-
-        self._network._manager.get_connection, self._network._manager._build_transport = watched, transport
+        self._network._manager.get_connection = watched
         return self._network
 
     def _failed(self, error: BaseException) -> None:

@@ -96,10 +96,8 @@ class Sender:
         if self._kind != "features" or self._partition not in self.lasts:
             return False
         with suppress(BrokerError), closing(ServiceGroup(self._cluster)) as service:
-            answer = service.may_be_overtaken(self._key, *self.last, self._count)
-            if answer is not None:
-                return answer
-        return len(self.lasts) > 1  # A sender may have no right to ask. One that has moved is not at home.
+            return service.may_be_overtaken(self._key, *self.last, self._count)
+        return True  # A sender may have no right to ask.
 
     def _put(self, value: bytes, partition: int, headers: list[tuple[str, bytes]]) -> None:
         self._confirm(MOST_RECORDS - 1, MOST_BYTES - len(value))

@@ -50,12 +50,12 @@ class ServiceGroup:
                     return False
             return self._wait_decided("selected", deadline) and self._wait_decided("errors", deadline)
 
-    def may_be_overtaken(self, key: bytes, partition: int, last: int, count: int) -> bool | None:
-        """Tell whether a job's records up to `last` have yet to be passed on to its home; None if that is unknown."""
+    def may_be_overtaken(self, key: bytes, partition: int, last: int, count: int) -> bool:
+        """Tell whether a job's records up to `last` may have yet to be passed on to its home."""
         with self._cluster.plainly("ask how far the service is", "Describe"):
             if homes := next(filter(None, (self._progress(number).homes for number in range(count))), None):
                 return partition != partition_of(key, homes) and not self._progress(partition).has_handled(key, last)
-        return None
+        return True
 
     def _progress(self, partition: int) -> Progress:
         name, place = self._cluster.prefix, TopicPartition(self._cluster.topic("features"), partition)

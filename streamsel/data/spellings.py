@@ -1,4 +1,7 @@
-"""A hash table of strings in two arrays. The strings themselves lie all over memory, and each visit to one waits."""
+"""A hash table of strings in two arrays.
+
+In a dict the strings lie all over memory, and each visit to one waits. This is for row streams with a million names.
+"""
 
 from typing import Any
 

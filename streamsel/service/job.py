@@ -33,7 +33,7 @@ from streamsel.views.document import Story
 
 BACKLOG_BYTES = 4_000_000
 # A stride is the columns that are judged together. It follows the job's pace, to take about these seconds.
-FIRST_STRIDE, MOST_STRIDE, STRIDE_SECONDS = 64, 65_536, 0.2
+FIRST_STRIDE, MOST_STRIDE, STRIDE_SECONDS = 64, 16_384, 0.2
 
 # Asks for so many bytes in all, for this cause, or raises `OverBudget`.
 type Claim = Callable[[int, str], None]

@@ -67,7 +67,7 @@ class Worker(ConsumerRebalanceListener):
     def run(self) -> None:
         layout = Layout(self._cluster, ensure_topics(self._cluster, self._new_partitions))
         _load_kernels()
-        _settle_heap()
+        gc.freeze()  # Each full collection would walk all of numba's objects, which takes a tenth of a second.
         self._turns = Turns()
         # The other half is for messages, reports, and what the estimates miss.
         budget = Budget(self._memory or free_bytes() // 2, self._max_jobs)
@@ -285,12 +285,6 @@ class Worker(ConsumerRebalanceListener):
                     elif owner.task is not None and owner.task.done():
                         self._collect(owner)
             time.sleep(0.01)
-
-
-def _settle_heap() -> None:
-    gc.freeze()  # Each full collection would walk all of numba's objects, and stop every job for a tenth of a second.
-    # glibc gives back free memory beyond twice the largest block yet freed, and each fetch would fault it in again.
-    bytes(4 * BACKLOG_BYTES)
 
 
 def _load_kernels() -> None:

@@ -252,19 +252,23 @@ def test_a_client_overtakes_nothing_when_partitions_are_added_twice(kafka, prefi
     assert (found["seen"], scores(found)) == (selector.seen, selector.scores)
 
 
-def test_a_client_that_cannot_learn_the_homes_moves_once(kafka, prefix):
+def test_a_client_that_cannot_learn_the_homes_stays(kafka, prefix):
     def add():
         job.add_many(X[:, :1])
         return job.sent()
 
     ensure_topics(cluster := Cluster(kafka, prefix=prefix), 1)
-    with JobClient(cluster, job_on(0, 1, 2)) as job:
+    grow(cluster, "features", 2)
+    with JobClient(cluster, name := job_on(0, 1, 2)) as job:
         job.open(Y)
-        grow(cluster, "features", 2)
-        until(lambda: 1 in add())
         grow(cluster, "features", 3)
         until(lambda: add() and job._sender._count == 3)
-        assert list(add()) == [0, 1]
+        assert list(add()) == [1]
+        job.close()
+        with Service(kafka, prefix, partitions=1):
+            found = job.wait(PATIENCE)
+    assert not found["refused"]
+    assert names(cluster, name) == list(range(found["seen"]))
 
 
 def test_a_job_goes_on_when_partitions_are_added(served):
