@@ -3,12 +3,17 @@
 import signal
 import tempfile
 import time
+from collections import deque
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 from kafka import KafkaConsumer, TopicPartition
 
-from benchmarks.common import heading, row
+from benchmarks.cases import table
+from benchmarks.common import best_times, heading, row
+from streamsel import OMSFS
+from streamsel.connectors import JobClient, iter_kafka_columns
 from tests.broker import temporary_broker
 from tests.faults import Job, finish, flags_that_all_matter, million_rows
 from tests.instances import Service
@@ -24,6 +29,7 @@ PROBES, PROBES_A_SECOND, TAKEOVERS = 300, 20, 3
 def main():
     with temporary_broker() as broker:
         throughput(broker.address)
+        iteration(broker.address)
         latency(broker.address)
         takeover(broker.address)
         fairness(broker.address)
@@ -82,6 +88,20 @@ def backlog_times(service, job, X, Y, batch):
     process.send_signal(signal.SIGCONT)
     service.wait_seen({job: 1 + X.shape[1]})
     return bare, time.perf_counter() - began
+
+
+def iteration(address):
+    heading("Microseconds a sparse column", "rows x columns", "values a column", "`iter_kafka_columns`", "with OMSFS")
+    for rows, columns in (2000, 500_000), (20_000, 20_000):
+        X, Y = table(rows, columns, density=0.005)
+        with JobClient(address, "job", prefix=(prefix := f"iteration{rows}")) as job:
+            job.open(Y)
+            job.add_many(X)
+            job.close()
+        read = partial(iter_kafka_columns, address, "job", prefix=prefix)
+        works = lambda read=read: deque(read(), 0), lambda read=read: OMSFS(50).learn_features(read())
+        times = best_times(*works, repeats=2) * 1e6 / columns
+        row(f"{rows:,} x {columns:,}", X.nnz // columns, *(f"{micros:.1f}" for micros in times))
 
 
 def latency(address):
