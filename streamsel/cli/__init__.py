@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 from collections.abc import Sequence
 
 from streamsel.cli.exits import run_guarded
@@ -16,7 +15,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         dispatch(argv)
 
-    # The BLAS threads that numpy and scipy start would spin, idle, for a tenth of a short run's processor time.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     atexit.register(gc.freeze)  # A last collection over numba's objects would take a tenth of a second.
     return run_guarded(command)

@@ -65,12 +65,16 @@ def fill_codes(pending: int, column: Entries, model: Model, slots: Slots) -> Non
 
 
 @step
+def cross_term(pending: int, column: Entries, hits: Array, target: PackedLabels, model: Model) -> None:
+    trial = model.trial
+    fill_cross(trial.terms[pending], column, trial.values[pending], hits, target, model.terms, trial.sums)
+
+
+@step
 def measure_term(pending: int, column: Entries, hits: Array, target: PackedLabels, model: Model, slots: Slots) -> None:
     """Work out the codes of a term on trial, and their products with the outputs."""
     fill_codes(pending, column, model, slots)
-    fill_cross(
-        model.trial.terms[pending], column, model.trial.values[pending], hits, target, model.terms, model.trial.sums
-    )
+    cross_term(pending, column, hits, target, model)
 
 
 @step
@@ -250,8 +254,7 @@ def may_pay(pending: int, output: int, column: Entries, target: PackedLabels, mo
 @step
 def is_new(pending: int, column: Entries, target: PackedLabels, model: Model) -> bool:
     """Work out the products of a further term on trial, and tell whether it is more than a copy."""
-    trial = model.trial
-    fill_cross(trial.terms[pending], column, trial.values[pending], model.no_hits, target, model.terms, trial.sums)
+    cross_term(pending, column, model.no_hits, target, model)
     return relate_term(pending, column, model) > COPY
 
 

@@ -36,8 +36,6 @@ def _checked_feature(item: Column | Retraction, groups: Hashable) -> Column | Re
 
 
 def _checked_item(item: Any) -> Column | Retraction:
-    if type(item) is Column and plain_name(item.name) is item.name:
-        return item
     if isinstance(item, Retraction):
         return Retraction(plain_name(item.name))
     if isinstance(item, Labels):
